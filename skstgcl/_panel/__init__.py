@@ -1,0 +1,1 @@
+"""Every input form becomes one (time, metric, node) panel with names, a clock and a scale."""

@@ -1,0 +1,81 @@
+"""Timestamps as the model needs them: the step, the gaps, and the time on the wall."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import timezone
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+LONG_GAP_STEPS = 3.5
+_NANOSECONDS = 1e9
+
+
+@dataclass(frozen=True)
+class Clock:
+    step: float | None  # seconds between rows; None when the fit had no timestamps
+    zone: str | int | None  # a zone's name, a fixed offset in seconds, or None for naive times
+
+    @classmethod
+    def learn(cls, index: pd.Index) -> Self:
+        if not isinstance(index, pd.DatetimeIndex):
+            return cls(None, None)
+        return cls(_usual_step(index), _describe_zone(index))
+
+    def steps_since_previous(self, index: pd.Index, previous: int | None) -> np.ndarray:
+        """Each row's distance from the one before it; ``previous`` is in epoch nanoseconds."""
+        if self.step is None or not isinstance(index, pd.DatetimeIndex):
+            return np.ones(len(index))
+        instants = index.as_unit("ns").asi8
+        before = instants[0] if previous is None else previous
+        return np.diff(instants, prepend=before) / (self.step * _NANOSECONDS)
+
+    def wall_seconds(self, index: pd.Index) -> np.ndarray:
+        """Seconds since the epoch on the training data's wall clock, which people's load obeys."""
+        if not isinstance(index, pd.DatetimeIndex):
+            raise ValueError(
+                "The detector learned a daily or weekly rhythm from the timestamps in fit, but X "
+                "has no timestamps. Pass a frame with a DatetimeIndex, or fit without one."
+            )
+        if (index.tz is None) != (self.zone is None):
+            raise ValueError(
+                "Only one of X and the training data has a time zone, so the time of day is "
+                f"ambiguous. Use X.tz_localize(...) to match the fit (zone: {self.zone})."
+            )
+        if self.zone is not None:
+            is_offset = isinstance(self.zone, int)
+            zone = timezone(pd.Timedelta(seconds=self.zone)) if is_offset else self.zone
+            index = index.tz_convert(zone).tz_localize(None)
+        return index.as_unit("ns").asi8 / _NANOSECONDS
+
+    def warn_of_other_step(self, index: pd.Index) -> None:
+        if self.step and isinstance(index, pd.DatetimeIndex) and len(index) >= 10:
+            step = _usual_step(index)
+            if not 0.5 < step / self.step < 2:
+                warnings.warn(
+                    f"X has a row every {step:g} s, but the fit had one every {self.step:g} s, so "
+                    "the threshold does not hold. Resample X to the step of the fit.",
+                    stacklevel=3,
+                )
+
+
+def pieces(steps: np.ndarray, most_rows: int) -> Iterator[slice]:
+    """Cut the rows at each long gap, and so that no piece is longer than ``most_rows``."""
+    stops = [*(np.flatnonzero(steps[1:] > LONG_GAP_STEPS) + 1), len(steps)]
+    for first, stop in zip([0, *stops], stops, strict=False):
+        for start in range(first, stop, most_rows):
+            yield slice(start, int(min(start + most_rows, stop)))
+
+
+def _usual_step(index: pd.DatetimeIndex) -> float:
+    return float(np.median(np.diff(index.as_unit("ns").asi8)) / _NANOSECONDS)
+
+
+def _describe_zone(index: pd.DatetimeIndex) -> str | int | None:
+    if index.tz is None:
+        return None
+    # zoneinfo and pytz zones have a name; any other kind keeps its latest offset.
+    name = getattr(index.tz, "key", None) or getattr(index.tz, "zone", None)
+    return name or int(index[-1].utcoffset().total_seconds())

@@ -1,0 +1,35 @@
+"""Statistics of each column that skip NaN."""
+
+import numpy as np
+
+
+def mean(values: np.ndarray) -> np.ndarray:
+    """Along the first axis; 0 where nothing was observed."""
+    seen = ~np.isnan(values)
+    return np.where(seen, values, 0).sum(axis=0) / np.maximum(seen.sum(axis=0), 1)
+
+
+def quantiles(values: np.ndarray, *levels: float) -> list[np.ndarray]:
+    """The nearest observed values along the first axis; 0 where nothing was observed."""
+    ordered = np.sort(values, axis=0)  # NaN sorts last
+    last = np.maximum((~np.isnan(values)).sum(axis=0, keepdims=True) - 1, 0)
+    ranks = (np.rint(level * last).astype(int) for level in levels)
+    return [np.nan_to_num(np.take_along_axis(ordered, rank, axis=0)[0]) for rank in ranks]
+
+
+def usual_size(values: np.ndarray, tail_share: float = 0.0) -> np.ndarray:
+    """Root mean square, or ``tail_share`` of the 99.5% quantile, which makes spikes ordinary."""
+    size = np.sqrt(mean(values**2))
+    return np.maximum(size, tail_share * quantiles(np.abs(values), 0.995)[0]) if tail_share else size
+
+
+def slope(target: np.ndarray, predictor: np.ndarray) -> np.ndarray:
+    """Least squares through the origin, within 0 and 1."""
+    product = target * predictor
+    energy = mean(np.where(np.isnan(product), np.nan, predictor**2))
+    return np.clip(mean(product) / np.maximum(energy, 1e-12), 0, 1)
+
+
+def evenly_spaced(values: np.ndarray, most: int) -> np.ndarray:
+    """At most ``most`` rows, to bound the cost of a statistic."""
+    return values[np.linspace(0, len(values) - 1, min(most, len(values))).astype(int)]

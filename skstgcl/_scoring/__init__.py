@@ -1,0 +1,1 @@
+"""From deviations and network output to scores, thresholds and blame."""

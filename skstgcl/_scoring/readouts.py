@@ -1,0 +1,30 @@
+"""What a run shows of single nodes, as frames with the user's names."""
+
+from collections import deque
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from skstgcl._scoring.evidence import Evidence
+from skstgcl._scoring.model import Model
+from skstgcl._scoring.run import Piece
+
+
+def node_scores(model: Model, pieces: Iterable[Piece], index: pd.Index) -> pd.DataFrame:
+    names, numbers = model.schema.node_order()
+    scores = np.empty((len(index), len(names)))
+    evidence = Evidence(model.node_gauge)
+    for piece in pieces:
+        evidence = Evidence(model.node_gauge) if piece.follows_gap else evidence
+        scores[piece.rows] = 0 - evidence.weigh(piece.signs)[:, numbers]
+    return pd.DataFrame(scores, index, names, copy=False)
+
+
+def last_adjacency(model: Model, pieces: Iterable[Piece]) -> pd.DataFrame:
+    (last,) = deque(pieces, maxlen=1)
+    names, numbers = model.schema.node_order()
+    place = np.argsort(numbers)
+    dense = np.zeros((len(names), len(names)))
+    dense[place[:, None], place[model.encoder.weights["graph.neighbours"]]] = last.adjacency[-1]
+    return pd.DataFrame(dense, names, names.rename("neighbour"), copy=False)

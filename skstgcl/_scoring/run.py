@@ -1,0 +1,100 @@
+"""The one path from rows to scores. Batch scoring is a stream that is used once."""
+
+import copy
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from skstgcl._panel.baseline import MOST_DEVIATION
+from skstgcl._panel.clock import LONG_GAP_STEPS, pieces
+from skstgcl._panel.schema import Match
+from skstgcl._panel.table import Table
+from skstgcl._scoring.drift import Drift
+from skstgcl._scoring.evidence import Evidence, Signs
+from skstgcl._scoring.model import Model
+from skstgcl._scoring.threshold import Habituation
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Consecutive rows with no long gap among them. Arrays are (time, metric, node) or (time,)."""
+
+    rows: slice
+    index: pd.Index
+    steps_before: float  # from the row before this piece to its first
+    observed: np.ndarray
+    expected: np.ndarray  # in spreads from the centre
+    deviation: np.ndarray
+    signs: Signs
+    adjacency: np.ndarray
+    scores: np.ndarray  # higher is more normal
+
+    @property
+    def follows_gap(self) -> bool:
+        return self.steps_before > LONG_GAP_STEPS
+
+
+class Run:
+    """All that scoring must remember between rows. Its size does not grow with their number."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.last_instant: int | None = None
+        self._forget_windows()
+        self._forget_drift()
+
+    def snapshot(self) -> Self:
+        """A copy that can advance without changing this run."""
+        twin = copy.copy(self)
+        twin.drift, twin.evidence = copy.copy(self.drift), copy.copy(self.evidence)
+        twin.habituation = copy.copy(self.habituation)
+        return twin
+
+    def advance(
+        self, table: Table, match: Match, device: str, disturbance: np.ndarray | None = None
+    ) -> Iterator[Piece]:
+        """Score the table's rows. ``disturbance``, in spreads, is added to them first."""
+        model, baseline = self.model, self.model.baseline
+        steps = model.clock.steps_since_previous(table.index, self.last_instant)
+        for rows in pieces(steps, model.encoder.rows_at_once(device)):
+            steps_before = steps[rows.start]
+            if steps_before > LONG_GAP_STEPS:
+                self._forget_windows()
+            if steps_before > max(model.horizon, LONG_GAP_STEPS):
+                self._forget_drift()
+
+            index, observed = table.index[rows], match.gather(table.values[rows])
+            standard = baseline.standardise(observed)
+            if disturbance is not None:
+                standard += disturbance[rows]
+            rhythm = baseline.rhythm_at(index, model.clock)
+            remaining = self.drift.remove(standard - rhythm.level, rhythm.shape)
+            deviation = (remaining / rhythm.noise).clip(-MOST_DEVIATION, MOST_DEVIATION)
+
+            encoded, self.memory = model.encoder.encode(deviation, self.memory, device)
+            signs = model.views.signs(deviation, encoded)
+            scores = -self.habituation.apply(self.evidence.weigh(signs)[:, 0])
+            yield Piece(
+                rows,
+                index,
+                steps_before,
+                observed,
+                standard - remaining,
+                deviation,
+                signs,
+                encoded.adjacency,
+                scores,
+            )
+        if isinstance(table.index, pd.DatetimeIndex):
+            self.last_instant = table.index[-1].value
+
+    def _forget_windows(self) -> None:
+        self.memory: dict[str, np.ndarray] = {}
+        self.evidence = Evidence(self.model.system_gauge)
+
+    def _forget_drift(self) -> None:
+        self.drift = Drift(self.model.schema.shape, self.model.horizon)
+        self.habituation = Habituation(self.model.threshold, self.model.horizon)

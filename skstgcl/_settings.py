@@ -1,0 +1,118 @@
+"""The detector's parameters, checked once and put in the form that a fit needs."""
+
+import re
+from dataclasses import dataclass
+from datetime import timedelta
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from skstgcl._scoring.encoder import choose_device
+
+MAX_WINDOW_LENGTH = 1024
+MAX_HEADS = 64
+_STEP_WITHOUT_CLOCK = 60.0
+_HORIZON_LIMITS = (60, 1_000_000)
+
+
+@dataclass(frozen=True)
+class Settings:
+    window_length: int
+    n_heads: int
+    false_alarm_rate: float
+    drift_horizon: int | pd.Timedelta
+    calls: list[tuple[str, str]]
+    n_nodes: int | None
+    max_epochs: int
+    learning_rate: float
+    callbacks: list[Any]
+    device: str
+    seed: int | None
+    verbose: int
+
+    @classmethod
+    def check(cls, params: dict[str, Any]) -> Self:
+        def require(name: str, is_valid: bool, expected: str) -> Any:
+            if not is_valid:
+                raise ValueError(f"{name} must be {expected}, not {params[name]!r}.")
+            return params[name]
+
+        def integer(name: str, least: int, most: float = np.inf) -> int:
+            bounds = f"of {least} or more" if most == np.inf else f"from {least} to {most}"
+            return int(require(name, is_count(params[name], least, most), f"an integer {bounds}"))
+
+        def number(name: str, most: float, expected: str) -> float:
+            value = params[name]
+            return float(require(name, isinstance(value, Real) and 0 < float(value) <= most, expected))
+
+        if not (isinstance(params["contamination"], str) and params["contamination"] == "auto"):
+            number("contamination", 0.5, "'auto' or a number in (0, 0.5]")
+        callbacks = params["callbacks"]
+        require("callbacks", isinstance(callbacks, list | tuple | None), "a list of callbacks")
+        require("verbose", isinstance(params["verbose"], Integral), "an integer or a boolean")
+        return cls(
+            window_length=integer("window_length", 1, MAX_WINDOW_LENGTH),
+            n_heads=integer("n_heads", 1, MAX_HEADS),
+            false_alarm_rate=number("false_alarm_rate", 0.1, "a number in (0, 0.1]"),
+            drift_horizon=_read_horizon(params["drift_horizon"]),
+            calls=_read_calls(params["graph"]),
+            n_nodes=None if params["n_nodes"] is None else integer("n_nodes", 1),
+            max_epochs=integer("max_epochs", 0),
+            learning_rate=number("learning_rate", np.finfo(float).max, "a positive number"),
+            callbacks=list(callbacks or ()),
+            seed=_read_seed(params["random_state"]),
+            verbose=int(params["verbose"]),
+            device=choose_device(check_device(params["device"]), must_exist=True),
+        )
+
+    def horizon_rows(self, step: float | None) -> int:
+        rows = self.drift_horizon
+        if isinstance(rows, pd.Timedelta):
+            rows = round(rows.total_seconds() / (step or _STEP_WITHOUT_CLOCK))
+        return int(np.clip(rows, *_HORIZON_LIMITS))
+
+
+def is_count(value: Any, least: int, most: float = np.inf) -> bool:
+    return isinstance(value, int | np.integer) and value is not True and least <= value <= most
+
+
+def check_device(device: Any) -> str:
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", str(device)):
+        raise ValueError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N', not {device!r}.")
+    return str(device)
+
+
+def _read_horizon(horizon: Any) -> int | pd.Timedelta:
+    if is_count(horizon, 1):
+        return int(horizon)
+    if isinstance(horizon, str | timedelta):
+        duration = pd.to_timedelta(horizon, errors="coerce")
+        if duration >= pd.Timedelta(milliseconds=1):
+            return duration
+    raise ValueError(
+        f"drift_horizon must be a duration such as '12h', or a number of rows, not {horizon!r}."
+    )
+
+
+def _read_calls(graph: Any) -> list[tuple[str, str]]:
+    if graph is None:
+        return []
+    if not {"source", "target"} <= set(getattr(graph, "columns", ())):
+        raise ValueError("graph must be a frame with the columns 'source' (caller) and 'target'.")
+    calls = list(zip(graph["source"], graph["target"], strict=True))
+    if any(pd.isna(name) for call in calls for name in call):
+        raise ValueError("graph has a missing source or target. Drop those rows.")
+    return sorted({(str(caller), str(callee)) for caller, callee in calls if caller != callee})
+
+
+def _read_seed(random_state: Any) -> int | None:
+    if random_state is None or is_count(random_state, 0):
+        return random_state
+    if isinstance(random_state, np.random.RandomState | np.random.Generator):
+        return int.from_bytes(random_state.bytes(8))
+    raise ValueError(
+        f"random_state must be None, an integer of 0 or more, or a NumPy generator, "
+        f"not {random_state!r}."
+    )

@@ -1,0 +1,1 @@
+"""Fitting the network: batches, injected faults, and the only use of skorch."""

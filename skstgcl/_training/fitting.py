@@ -1,0 +1,103 @@
+"""One fit from start to end. ``partial_fit`` is the same fit, begun from an earlier model."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from skstgcl._panel.baseline import MOST_DEVIATION, Baseline
+from skstgcl._panel.clock import LONG_GAP_STEPS, Clock, pieces
+from skstgcl._panel.schema import Schema
+from skstgcl._panel.table import Table, list_some
+from skstgcl._scoring.drift import Drift
+from skstgcl._scoring.model import Model
+from skstgcl._settings import Settings
+from skstgcl._training.calibration import calibrate
+from skstgcl._training.network import fit_encoder
+from skstgcl._training.rebasing import rebase
+
+_LEAST_ROWS = 4
+_LEAST_ROWS_TO_CONTINUE = 200
+_HELD_OUT_SHARE = 0.2
+
+
+def fit_model(
+    table: Table, excluded: np.ndarray, settings: Settings, previous: Model | None = None
+) -> tuple[Model, list[dict[str, Any]]]:
+    """Return the model and the training history."""
+    if previous is None:
+        _require_rows(int((~excluded).sum()), _LEAST_ROWS)
+        schema, clock = Schema.learn(table, settings.n_nodes), Clock.learn(table.index)
+    else:
+        schema, clock = previous.schema.extended(table), previous.clock
+        _check_continuation(previous, table, excluded, settings)
+    horizon = settings.horizon_rows(clock.step)
+    match = schema.match(table)
+    baseline, deviation = Baseline.learn(table.values, match, table.index, clock, excluded)
+    if previous is not None:
+        baseline = rebase(previous.baseline, baseline, deviation, table, match, clock)
+
+    steps = clock.steps_since_previous(table.index, None)
+    drift = Drift(schema.shape, horizon)
+    for rows in pieces(steps, 256):
+        rhythm = baseline.rhythm_at(table.index[rows], clock)
+        remaining = drift.remove(deviation[rows], rhythm.shape)
+        deviation[rows] = (remaining / rhythm.noise).clip(-MOST_DEVIATION, MOST_DEVIATION)
+
+    (with_data,) = np.nonzero(~np.isnan(np.fmax.reduce(deviation, axis=(1, 2))))
+    _require_rows(len(with_data), _LEAST_ROWS)
+    n_fitted = int(with_data[-max(1, round(_HELD_OUT_SHARE * len(with_data)))])
+    encoder, history = fit_encoder(
+        deviation,
+        np.cumsum(steps > LONG_GAP_STEPS),
+        n_fitted,
+        _numbered_calls(settings.calls, schema),
+        settings,
+        previous.encoder if previous else None,
+    )
+    calibration = calibrate(encoder, deviation, steps, n_fitted, settings)
+    model = Model(
+        schema, clock, baseline, horizon, settings.calls, encoder, *calibration, len(with_data)
+    )
+    _warn_of_unobserved(model)
+    return model, history
+
+
+def _require_rows(n_rows: int, least: int) -> None:
+    if n_rows < least:
+        raise ValueError(
+            f"X has {n_rows} sample(s) with data to learn from, and at least {least} are needed. "
+            "Pass a longer history; two days or more work best."
+        )
+
+
+def _check_continuation(
+    previous: Model, table: Table, excluded: np.ndarray, settings: Settings
+) -> None:
+    _require_rows(int((~excluded).sum()), min(_LEAST_ROWS_TO_CONTINUE, previous.n_rows))
+    for name in ("n_heads", "window_length"):
+        if getattr(settings, name) != previous.encoder.sizes[name]:
+            raise ValueError(f"{name} has changed since the fit, so call fit, not partial_fit.")
+    previous.clock.warn_of_other_step(table.index)
+
+
+def _numbered_calls(calls: list[tuple[str, str]], schema: Schema) -> np.ndarray:
+    number = {str(node): position for position, node in enumerate(schema.nodes)}
+    known = [(number[a], number[b]) for a, b in calls if a in number and b in number]
+    if calls and not any(name in number for call in calls for name in call):
+        raise ValueError(
+            f"graph names none of the nodes of X ({list_some(schema.nodes)}); its first call is "
+            f"{calls[0]}. Use the same names, and keep X's column names through a Pipeline."
+        )
+    return np.array(known, dtype=int).reshape(-1, 2)
+
+
+def _warn_of_unobserved(model: Model) -> None:
+    (unobserved,) = np.nonzero(np.isnan(model.baseline.centre.flat[model.schema.cells]))
+    if len(unobserved):
+        names = [model.schema.series[number] for number in unobserved]
+        warnings.warn(
+            f"The series {list_some(names)} have no data to learn from, and are not scored until "
+            "partial_fit sees some.",
+            stacklevel=2,
+        )

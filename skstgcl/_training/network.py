@@ -1,0 +1,90 @@
+"""From training deviations to a trained encoder."""
+
+from typing import Any
+
+import numpy as np
+
+from skstgcl._panel.relations import Relations
+from skstgcl._scoring.encoder import Encoder
+from skstgcl._settings import Settings
+from skstgcl._training import net
+from skstgcl._training.batches import Batches
+from skstgcl._training.injection import Injector
+from skstgcl._training.neighbours import choose_neighbours
+from skstgcl.nn import weights
+
+WIDTH = 16
+_STARTING_EDGE_WEIGHT = 2.0
+_KNOWN_CALL_BIAS = 1.0
+_CONTINUED_SHARE = 4
+_CONTINUED_RATE = 0.5
+
+
+def fit_encoder(
+    deviation: np.ndarray,
+    segment: np.ndarray,
+    n_fitted: int,
+    calls: np.ndarray,
+    settings: Settings,
+    previous: Encoder | None,
+) -> tuple[Encoder, list[dict[str, Any]]]:
+    """Train on the first ``n_fitted`` rows and validate on the rest. Also return the history."""
+    fitted = deviation[:n_fitted]
+    injector = Injector.learn(fitted, Relations.learn(fitted))
+    neighbours, correlation, is_call = choose_neighbours(fitted, calls)
+    sizes = {
+        "n_nodes": deviation.shape[2],
+        "n_metrics": deviation.shape[1],
+        "n_neighbours": neighbours.shape[1],
+        "width": WIDTH,
+        "n_heads": settings.n_heads,
+        "window_length": settings.window_length,
+    }
+    rng = np.random.default_rng(settings.seed)
+    start = weights.draw(sizes, rng) | {
+        "graph.neighbours": neighbours,
+        "graph.edge_weight": np.copysign(_STARTING_EDGE_WEIGHT, correlation).astype(np.float32),
+        "graph.edge_bias": (_KNOWN_CALL_BIAS * is_call).astype(np.float32),
+        "step_size": injector.step_size,
+    }
+    max_epochs, learning_rate = settings.max_epochs, settings.learning_rate
+    if previous is not None:
+        _carry_over(previous.weights, start, injector.is_live)
+        max_epochs = -(-max_epochs // _CONTINUED_SHARE)
+        learning_rate *= _CONTINUED_RATE
+
+    def batches(rows: slice, repeats: bool) -> Batches:
+        window_length = settings.window_length
+        return Batches(deviation[rows], segment[rows], injector, window_length, rng, repeats)
+
+    network = weights.build(sizes, start, settings.device)
+    history = net.train(
+        network,
+        batches(slice(n_fitted), repeats=False),
+        batches(slice(n_fitted, None), repeats=True),
+        max_epochs=max_epochs,
+        learning_rate=learning_rate,
+        callbacks=settings.callbacks,
+        verbose=settings.verbose,
+    )
+    return Encoder(sizes, weights.export(network)), history
+
+
+def _carry_over(old: weights.Weights, new: weights.Weights, is_live: np.ndarray) -> None:
+    """Write the old weights into the new ones, whose extra nodes and metrics come last."""
+    n_metrics, n_nodes = old["step_size"].shape
+    for name, values in old.items():
+        if name == "step_size":
+            known = new[name][:n_metrics, :n_nodes]
+            np.copyto(known, values, where=~is_live[:n_metrics, :n_nodes])
+        elif not name.startswith("graph."):
+            new[name][tuple(map(slice, values.shape))] = values
+
+    # A node with no new data keeps its neighbours, and an edge that stays keeps its weights.
+    before, now = old["graph.neighbours"], new["graph.neighbours"]
+    (idle,) = np.nonzero(~is_live[:, :n_nodes].any(axis=0))
+    if before.shape[1] == now.shape[1]:
+        now[idle] = before[idle]
+    node, place, old_place = np.nonzero(now[:n_nodes, :, None] == before[:, None])
+    for name in ("graph.edge_weight", "graph.edge_bias"):
+        new[name][node, place] = old[name][node, old_place]

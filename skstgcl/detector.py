@@ -1,0 +1,244 @@
+"""The estimator. It validates, then delegates."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, OutlierMixin
+from sklearn.utils import Tags, check_consistent_length
+from sklearn.utils.validation import check_is_fitted
+
+from skstgcl import _saving
+from skstgcl._panel.schema import Match
+from skstgcl._panel.spans import excluded_rows, require_rows
+from skstgcl._panel.table import Table, read_table
+from skstgcl._scoring import readouts
+from skstgcl._scoring.encoder import choose_device
+from skstgcl._scoring.model import Model
+from skstgcl._scoring.run import Piece, Run
+from skstgcl._settings import Settings, check_device
+from skstgcl._training.self_test import injected_fault_score
+from skstgcl.model_selection import anomaly_score
+
+if TYPE_CHECKING:
+    from skorch.history import History
+
+
+class AdaptiveSTGraphDetector(OutlierMixin, BaseEstimator):
+    """Detect anomalies in service metrics with a learned, time-varying graph of the services.
+
+    A row of ``X`` is one time step, oldest first. ``X`` may be a pandas or polars frame with
+    ``(service, metric)``, ``service__metric`` or plain columns, a ``(time, node, metric)`` array,
+    or a 2-D array. NaN and infinite cells count as missing. A row's score depends only on that
+    row, the rows before it in ``X``, and the fit.
+
+    Parameters
+    ----------
+    window_length : int, default=16
+        Rows that the graph's similarity, the attention and the forecast look back on, 1 to 1024.
+    n_heads : int, default=4
+        Attention heads, 1 to 64.
+    contamination : "auto" or float, default="auto"
+        "auto" sets the threshold for ``false_alarm_rate``, from the last fifth of the training
+        rows, on which the network is not fitted. A float in (0, 0.5] is the share of the
+        training rows to flag.
+    graph : frame, optional
+        Known calls, from ``source`` to ``target``. A prior for the learned graph and a guide for
+        blame. It may name services that have no metrics.
+    n_nodes : int, optional
+        Reads columns whose names carry no service as this many nodes, node after node. By
+        default each such column is a node.
+    device : {"auto", "cpu", "cuda", "cuda:N"}, default="auto"
+        "auto" takes CUDA when present. Scoring falls back to the CPU.
+    random_state : int or NumPy generator, optional
+        The same seed gives the same result on a CPU.
+    verbose : int, default=0
+        Show a progress bar during a fit.
+    false_alarm_rate : float, default=0.005
+        The share of normal rows that ``contamination="auto"`` aims to flag, at most 0.1.
+    drift_horizon : str, timedelta or int, default="1D"
+        How long a shift alarms before it becomes the new normal: a duration, or a number of rows.
+        Without timestamps a row counts as a minute. It is at least 60 rows.
+    max_epochs : int, default=10
+        Training stops sooner if the validation loss stalls. An epoch is at most 25 batches.
+    learning_rate : float, default=0.015
+        AdamW's peak learning rate.
+    callbacks : list of skorch callbacks, optional
+        Run during training, beside the built-in ones.
+
+    Attributes
+    ----------
+    offset_ : float
+        ``decision_function(X)`` is ``score_samples(X) - offset_``.
+    nodes_ : pandas.Index
+        The nodes, in the order of the training columns.
+    history_ : skorch.history.History
+        One record for each epoch of the latest fit, with ``train_loss`` and ``valid_loss``.
+    n_features_in_ : int
+        The number of columns seen.
+    feature_names_in_ : ndarray of str
+        Their names, with ``(service, metric)`` as ``service__metric``. Only after a fit on a frame.
+    """
+
+    # Pickles name a class by its module, which must stay valid when inner modules are renamed.
+    __module__ = "skstgcl"
+
+    def __init__(
+        self,
+        window_length: int = 16,
+        n_heads: int = 4,
+        contamination: str | float = "auto",
+        graph: pd.DataFrame | None = None,
+        n_nodes: int | None = None,
+        device: str = "auto",
+        random_state: Any = None,
+        verbose: int = 0,
+        *,
+        false_alarm_rate: float = 0.005,
+        drift_horizon: Any = "1D",
+        max_epochs: int = 10,
+        learning_rate: float = 0.015,
+        callbacks: list[Any] | None = None,
+    ) -> None:
+        self.window_length = window_length
+        self.n_heads = n_heads
+        self.contamination = contamination
+        self.graph = graph
+        self.n_nodes = n_nodes
+        self.device = device
+        self.random_state = random_state
+        self.verbose = verbose
+        self.false_alarm_rate = false_alarm_rate
+        self.drift_horizon = drift_horizon
+        self.max_epochs = max_epochs
+        self.learning_rate = learning_rate
+        self.callbacks = callbacks
+
+    def fit(self, X: Any, y: Any = None, *, exclude: Any = None) -> Self:
+        """Learn what is normal from ``X``. A fit that fails or is interrupted changes nothing.
+
+        ``y`` is ignored. ``exclude`` leaves known incidents out: a frame with ``start`` and ``end``
+        columns (inclusive), or one boolean for each row.
+        """
+        return self._fit(X, exclude, previous=None)
+
+    def partial_fit(self, X: Any, y: Any = None, *, exclude: Any = None) -> Self:
+        """Continue from the current weights on new rows, take in new series, and recalibrate.
+
+        It trains for a quarter of ``max_epochs``, and needs 200 rows (fewer if the last fit had
+        fewer). If it fails, the detector stays as it was. Arguments are as for :meth:`fit`.
+        """
+        return self._fit(X, exclude, previous=getattr(self, "_model", None))
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """One finite score for each row. Higher is more normal, and a usual row is near 0."""
+        return np.concatenate([piece.scores for piece in self._pieces(*self._read(X))])
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """``score_samples(X) - offset_``: negative for anomalous rows."""
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: Any) -> np.ndarray:
+        """+1 for each normal row and -1 for each anomalous one."""
+        return np.where(self.decision_function(X) < 0, -1, 1)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Average precision of the anomalous class; higher is a better detector.
+
+        With ``y``, -1 marks the anomalies if it occurs, and otherwise any non-zero value does.
+        Labels of one class give 0. Without ``y``, the anomalies are seeded faults injected in ``X``.
+        """
+        if y is not None:
+            decision = self.decision_function(X)
+            return anomaly_score(
+                y, decision, metric="average_precision", sample_weight=sample_weight
+            )
+        table, match = self._read(X)
+        check_consistent_length(table.values, sample_weight)
+        return injected_fault_score(self._model, table, match, self._device(), sample_weight)
+
+    def node_scores(self, X: Any) -> pd.DataFrame:
+        """A time × node frame. Higher is more normal; a silent node scores 0."""
+        table, match = self._read(X)
+        return readouts.node_scores(self._model, self._pieces(table, match), table.index)
+
+    def adjacency(self, X: Any, at: Any = None) -> pd.DataFrame:
+        """The learned graph at the last row up to ``at`` (default: the last of all).
+
+        Row ``i`` holds the weights, summing to 1, with which node ``i`` draws on the others.
+        They are associations, not calls or causes.
+        """
+        table, match = self._read(X)
+        head = table.head(require_rows(table.index, None, at).stop)
+        return readouts.last_adjacency(self._model, self._pieces(head, match))
+
+    @property
+    def nodes_(self) -> pd.Index:
+        check_is_fitted(self)
+        return self._model.schema.node_order()[0]
+
+    @property
+    def n_features_in_(self) -> int:
+        check_is_fitted(self)
+        return len(self._model.schema.column_series)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        check_is_fitted(self)
+        if not self._model.schema.labels:
+            raise AttributeError("feature_names_in_ exists only after a fit on a frame.")
+        return np.array(self._model.schema.labels, dtype=object)
+
+    @property
+    def history_(self) -> "History":
+        from skorch.history import History
+
+        check_is_fitted(self)
+        return History({**epoch, "batches": []} for epoch in self._history)
+
+    def _fit(self, X: Any, exclude: Any, previous: Model | None) -> Self:
+        table = read_table(X)
+        settings = Settings.check(self.get_params(deep=False))
+        excluded = excluded_rows(exclude, table.index)
+        from skstgcl._training.fitting import fit_model  # loads torch and skorch: seconds
+
+        model, history = fit_model(table, excluded, settings, previous)
+        offset = -model.threshold.alarm
+        if self.contamination != "auto":
+            pieces = Run(model).advance(table, model.schema.match(table), settings.device)
+            scores = np.concatenate([piece.scores for piece in pieces])
+            offset = float(np.quantile(scores[~excluded], float(self.contamination)))
+        self._model, self._history, self.offset_ = model, history, offset
+        return self
+
+    def _read(self, X: Any) -> tuple[Table, Match]:
+        check_is_fitted(self)
+        table = read_table(X)
+        match = self._model.schema.match(table)
+        self._model.warn_of_differences(table, match)
+        return table, match
+
+    def _pieces(self, table: Table, match: Match) -> Iterator[Piece]:
+        return Run(self._model).advance(table, match, self._device())
+
+    def _device(self) -> str:
+        return choose_device(check_device(self.device), must_exist=False)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.three_d_array = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        attributes = {name: _saving.pack_parameter(value) for name, value in vars(self).items()}
+        model = _saving.to_plain(attributes.pop("_model", None))
+        return _saving.stamp() | {"attributes": attributes, "model": model}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        _saving.check_format(state)
+        for name, value in state["attributes"].items():
+            setattr(self, name, _saving.unpack_parameter(value))
+        if state["model"] is not None:
+            self._model = _saving.from_plain(Model, state["model"])

@@ -1,0 +1,43 @@
+"""The GRU over time."""
+
+import torch
+from torch import Tensor, nn
+
+from skstgcl.nn.windows import Memory
+
+
+class NodeGRU(nn.Module):
+    """One GRU shared by all nodes, whose state carries over between calls."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.gru = nn.GRU(width, width)
+
+    def forward(self, inputs: Tensor, memory: Memory) -> Tensor:
+        """(time, batch, node, width) in and out."""
+        sequences = inputs.flatten(1, 2)
+        state = memory["gru"] if "gru" in memory else torch.zeros_like(sequences[0])
+        if inputs.is_cuda:
+            states = self.gru(sequences, state.unsqueeze(0))[0]
+        else:
+            states = self._channels_first(sequences, state)
+        memory["gru"] = states[-1].detach().clone()
+        return states.view_as(inputs)
+
+    def _channels_first(self, sequences: Tensor, state: Tensor) -> Tensor:
+        """``nn.GRU``'s equations. Its CPU kernel does not vectorise gates as narrow as ours."""
+        input_weight, state_weight, input_bias, state_bias = self.gru.parameters()
+        width = self.gru.hidden_size
+        driven = torch.baddbmm(
+            input_bias.unsqueeze(1), input_weight.expand(len(sequences), -1, -1), sequences.mT
+        )
+        gate_inputs = driven[:, : 2 * width] + state_bias[: 2 * width, None]
+        gate_weight, new_weight = state_weight.split([2 * width, width])
+        new_bias = state_bias[2 * width :, None]
+        state, states = state.T.contiguous(), []
+        for gate_input, new_input in zip(gate_inputs, driven[:, 2 * width :], strict=True):
+            reset, keep = torch.addmm(gate_input, gate_weight, state).sigmoid_().chunk(2)
+            new = torch.addcmul(new_input, reset, torch.addmm(new_bias, new_weight, state)).tanh_()
+            state = torch.lerp(new, state, keep)
+            states.append(state)
+        return torch.stack(states).mT.contiguous()

@@ -1,0 +1,89 @@
+"""The detector behind sktime's detection interface."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sktime.detection.base import BaseDetector
+
+from skstgcl.detector import AdaptiveSTGraphDetector
+
+
+class SktimeDetector(BaseDetector):
+    """Use the detector wherever sktime expects one. Scores are higher where more anomalous.
+
+    ``predict`` and ``predict_points`` give the positions of flagged rows, ``predict_scores`` the
+    scores of those rows, ``transform_scores`` those of all rows, and ``predict_segments`` the
+    incidents as left-closed intervals of positions. ``update`` calls ``partial_fit``.
+
+    Parameters
+    ----------
+    detector : AdaptiveSTGraphDetector, optional
+        A clone is fitted. By default, one with ``random_state=0``.
+
+    Attributes
+    ----------
+    detector_ : AdaptiveSTGraphDetector
+        The fitted clone, for ``explain`` and the rest.
+
+    Examples
+    --------
+    >>> from skstgcl.datasets import make_cloud_metrics
+    >>> from skstgcl.sktime import SktimeDetector
+    >>> data = make_cloud_metrics(3, n_train=100, n_test=50, random_state=0)
+    >>> SktimeDetector().fit(data.train).transform_scores(data.test).shape
+    (50, 1)
+    """
+
+    _tags: ClassVar[dict[str, Any]] = {
+        "authors": "skstgcl developers",
+        "maintainers": "skstgcl developers",
+        "task": "anomaly_detection",
+        "learning_type": "unsupervised",
+        "capability:multivariate": True,
+        "capability:missing_values": True,
+        "capability:update": True,
+    }
+
+    def __init__(self, detector: AdaptiveSTGraphDetector | None = None) -> None:
+        self.detector = detector
+        super().__init__()
+
+    def _fit(self, X: pd.DataFrame, y: Any = None) -> Self:
+        default = AdaptiveSTGraphDetector(random_state=0)
+        self.detector_ = clone(default if self.detector is None else self.detector).fit(X)
+        return self
+
+    def _update(self, X: pd.DataFrame, y: Any = None) -> Self:
+        self.detector_.partial_fit(X)
+        return self
+
+    def _predict(self, X: pd.DataFrame) -> pd.DataFrame:
+        return pd.DataFrame({"ilocs": np.flatnonzero(self.detector_.predict(X) == -1)})
+
+    def _predict_scores(self, X: pd.DataFrame) -> pd.DataFrame:
+        scores = self.detector_.score_samples(X)
+        return pd.DataFrame({"scores": -scores[scores < self.detector_.offset_]})
+
+    def _transform_scores(self, X: pd.DataFrame) -> pd.DataFrame:
+        return pd.DataFrame({"scores": -self.detector_.score_samples(X)}, index=X.index)
+
+    def _predict_segments(self, X: pd.DataFrame) -> pd.DataFrame:
+        incidents = self.detector_.incidents(X)
+        index = X.index.to_timestamp() if isinstance(X.index, pd.PeriodIndex) else X.index
+        first, last = (index.get_indexer(incidents[edge]) for edge in ("start", "end"))
+        return pd.DataFrame({"ilocs": pd.IntervalIndex.from_arrays(first, last + 1, closed="left")})
+
+    def predict_segments(self, X: Any) -> pd.DataFrame:
+        """The incidents. The inherited method would cut the whole series at each flagged row."""
+        self.check_is_fitted()
+        return self._predict_segments(self._check_X(X))
+
+    @classmethod
+    def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
+        """Parameters for sktime's ``check_estimator``."""
+        return [
+            {"detector": AdaptiveSTGraphDetector(max_epochs=1, random_state=0, **params)}
+            for params in ({}, {"window_length": 4, "n_heads": 2, "contamination": 0.1})
+        ]
