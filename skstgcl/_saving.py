@@ -38,7 +38,9 @@ def from_plain(kind: type[Record], plain: dict[str, Any]) -> Record:
     fields = {}
     for name, hint in typing.get_type_hints(kind).items():
         value = plain[name]
-        nested: list[Any] = [t for t in (hint, *typing.get_args(hint)) if dataclasses.is_dataclass(t)]
+        nested: list[Any] = [
+            t for t in (hint, *typing.get_args(hint)) if dataclasses.is_dataclass(t)
+        ]
         if nested and value is not None:
             value = from_plain(nested[0], value)
         fields[name] = np.asarray(value) if isinstance(value, np.memmap) else value

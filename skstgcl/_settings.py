@@ -13,8 +13,6 @@ from skstgcl._scoring.encoder import choose_device
 
 MAX_WINDOW_LENGTH = 1024
 MAX_HEADS = 64
-_STEP_WITHOUT_CLOCK = 60.0
-_HORIZON_LIMITS = (60, 1_000_000)
 
 
 @dataclass(frozen=True)
@@ -45,7 +43,9 @@ class Settings:
 
         def number(name: str, most: float, expected: str) -> float:
             value = params[name]
-            return float(require(name, isinstance(value, Real) and 0 < float(value) <= most, expected))
+            return float(
+                require(name, isinstance(value, Real) and 0 < float(value) <= most, expected)
+            )
 
         if not (isinstance(params["contamination"], str) and params["contamination"] == "auto"):
             number("contamination", 0.5, "'auto' or a number in (0, 0.5]")
@@ -56,7 +56,7 @@ class Settings:
             window_length=integer("window_length", 1, MAX_WINDOW_LENGTH),
             n_heads=integer("n_heads", 1, MAX_HEADS),
             false_alarm_rate=number("false_alarm_rate", 0.1, "a number in (0, 0.1]"),
-            drift_horizon=_read_horizon(params["drift_horizon"]),
+            drift_horizon=read_duration("drift_horizon", params["drift_horizon"], 1),
             calls=_read_calls(params["graph"]),
             n_nodes=None if params["n_nodes"] is None else integer("n_nodes", 1),
             max_epochs=integer("max_epochs", 0),
@@ -67,15 +67,9 @@ class Settings:
             device=choose_device(check_device(params["device"]), must_exist=True),
         )
 
-    def horizon_rows(self, step: float | None) -> int:
-        rows = self.drift_horizon
-        if isinstance(rows, pd.Timedelta):
-            rows = round(rows.total_seconds() / (step or _STEP_WITHOUT_CLOCK))
-        return int(np.clip(rows, *_HORIZON_LIMITS))
-
 
 def is_count(value: Any, least: int, most: float = np.inf) -> bool:
-    return isinstance(value, int | np.integer) and value is not True and least <= value <= most
+    return isinstance(value, int | np.integer) and value is not True and least <= int(value) <= most
 
 
 def check_device(device: Any) -> str:
@@ -84,15 +78,16 @@ def check_device(device: Any) -> str:
     return str(device)
 
 
-def _read_horizon(horizon: Any) -> int | pd.Timedelta:
-    if is_count(horizon, 1):
-        return int(horizon)
-    if isinstance(horizon, str | timedelta):
-        duration = pd.to_timedelta(horizon, errors="coerce")
+def read_duration(name: str, value: Any, least_rows: int) -> int | pd.Timedelta:
+    if is_count(value, least_rows):
+        return int(value)
+    if isinstance(value, str | timedelta):
+        duration = pd.to_timedelta(value, errors="coerce")
         if duration >= pd.Timedelta(milliseconds=1):
             return duration
     raise ValueError(
-        f"drift_horizon must be a duration such as '12h', or a number of rows, not {horizon!r}."
+        f"{name} must be a duration such as '30min', or a number of rows of {least_rows} or more, "
+        f"not {value!r}."
     )
 
 

@@ -10,6 +10,8 @@ from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
 from skstgcl import _saving
+from skstgcl._blame.explanation import Explanation, explain_span
+from skstgcl._blame.incidents import Tracker, list_incidents
 from skstgcl._panel.schema import Match
 from skstgcl._panel.spans import excluded_rows, require_rows
 from skstgcl._panel.table import Table, read_table
@@ -17,9 +19,10 @@ from skstgcl._scoring import readouts
 from skstgcl._scoring.encoder import choose_device
 from skstgcl._scoring.model import Model
 from skstgcl._scoring.run import Piece, Run
-from skstgcl._settings import Settings, check_device
+from skstgcl._settings import Settings, check_device, read_duration
 from skstgcl._training.self_test import injected_fault_score
 from skstgcl.model_selection import anomaly_score
+from skstgcl.streaming import Stream
 
 if TYPE_CHECKING:
     from skorch.history import History
@@ -147,7 +150,7 @@ class AdaptiveSTGraphDetector(OutlierMixin, BaseEstimator):
         """Average precision of the anomalous class; higher is a better detector.
 
         With ``y``, -1 marks the anomalies if it occurs, and otherwise any non-zero value does.
-        Labels of one class give 0. Without ``y``, the anomalies are seeded faults injected in ``X``.
+        Labels of one class give 0. Without ``y``, seeded faults are injected into ``X``.
         """
         if y is not None:
             decision = self.decision_function(X)
@@ -172,6 +175,40 @@ class AdaptiveSTGraphDetector(OutlierMixin, BaseEstimator):
         table, match = self._read(X)
         head = table.head(require_rows(table.index, None, at).stop)
         return readouts.last_adjacency(self._model, self._pieces(head, match))
+
+    def observed_and_expected(self, X: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """``X`` with (node, metric) columns, and the level expected from its rhythm and drift."""
+        table, match = self._read(X)
+        return readouts.observed_and_expected(self._model, self._pieces(table, match), table.index)
+
+    def explain(self, X: Any, start: Any = None, end: Any = None) -> Explanation:
+        """Rank the services and metrics to blame for the rows from ``start`` to ``end``.
+
+        Both are labels of ``X``'s index, and inclusive. Include some rows before the span in
+        ``X``: they show what was already off before it. Rows after it are not used.
+        """
+        table, match = self._read(X)
+        span = require_rows(table.index, start, end)
+        pieces = self._pieces(table.head(span.stop), match)
+        return explain_span(self._model, pieces, span, self.offset_, table.index)
+
+    def incidents(self, X: Any, *, min_duration: Any = 2, cooldown: Any = 10) -> pd.DataFrame:
+        """Join flagged rows into incidents.
+
+        An incident has at least ``min_duration`` of flagged rows, and ends when more than
+        ``cooldown`` passes without one. Each is a number of rows, or a duration such as "5min".
+
+        The columns are ``start`` and ``end`` (inclusive), ``severity`` (how far the worst score
+        lies below the threshold), the leading ``nodes`` and ``metrics``, and ``ongoing``.
+        """
+        table, match = self._read(X)
+        tracker = self._tracker(min_duration, cooldown)
+        return list_incidents(self._model, tracker, self._pieces(table, match), table.index)
+
+    def stream(self, *, min_duration: Any = 2, cooldown: Any = 10) -> Stream:
+        """Start scoring rows as they arrive. The arguments are as for :meth:`incidents`."""
+        check_is_fitted(self)
+        return Stream(self._model, self._tracker(min_duration, cooldown), check_device(self.device))
 
     @property
     def nodes_(self) -> pd.Index:
@@ -221,6 +258,12 @@ class AdaptiveSTGraphDetector(OutlierMixin, BaseEstimator):
 
     def _pieces(self, table: Table, match: Match) -> Iterator[Piece]:
         return Run(self._model).advance(table, match, self._device())
+
+    def _tracker(self, min_duration: Any, cooldown: Any) -> Tracker:
+        rows_in = self._model.clock.rows_in
+        least = max(1, rows_in(read_duration("min_duration", min_duration, 1)))
+        pause = rows_in(read_duration("cooldown", cooldown, 0))
+        return Tracker.start(self._model, self.offset_, least, pause)
 
     def _device(self) -> str:
         return choose_device(check_device(self.device), must_exist=False)

@@ -65,6 +65,9 @@ class Baseline:
         """Distance from the centre, in spreads."""
         return _standardise(raw, self.centre, self.spread).astype(np.float32)
 
+    def in_own_units(self, standard: np.ndarray) -> np.ndarray:
+        return self.centre + self.spread * standard
+
     def rhythm_at(self, index: pd.Index, clock: Clock) -> Rhythm:
         none = np.zeros((len(index), *self.centre.shape), np.float32)
         if not len(self.daily) + len(self.weekly):
@@ -76,7 +79,9 @@ class Baseline:
 
         level = at(self.daily, rhythm.DAY) + at(self.weekly, rhythm.WEEKLY.period)
         middle, inverse_height = self._rhythm_extent
-        return Rhythm(level, (level - middle) * inverse_height, 1 + at(self.daily_noise, rhythm.DAY))
+        return Rhythm(
+            level, (level - middle) * inverse_height, 1 + at(self.daily_noise, rhythm.DAY)
+        )
 
     @cached_property
     def _rhythm_extent(self) -> tuple[np.ndarray, np.ndarray]:

@@ -22,7 +22,7 @@ class Clock:
     def learn(cls, index: pd.Index) -> Self:
         if not isinstance(index, pd.DatetimeIndex):
             return cls(None, None)
-        return cls(_usual_step(index), _describe_zone(index))
+        return cls(_usual_step(index), describe_zone(index))
 
     def steps_since_previous(self, index: pd.Index, previous: int | None) -> np.ndarray:
         """Each row's distance from the one before it; ``previous`` is in epoch nanoseconds."""
@@ -45,10 +45,14 @@ class Clock:
                 f"ambiguous. Use X.tz_localize(...) to match the fit (zone: {self.zone})."
             )
         if self.zone is not None:
-            is_offset = isinstance(self.zone, int)
-            zone = timezone(pd.Timedelta(seconds=self.zone)) if is_offset else self.zone
-            index = index.tz_convert(zone).tz_localize(None)
+            index = to_zone(index, self.zone).tz_localize(None)
         return index.as_unit("ns").asi8 / _NANOSECONDS
+
+    def rows_in(self, duration: int | pd.Timedelta) -> int:
+        """Without timestamps a row counts as a minute."""
+        if isinstance(duration, int):
+            return duration
+        return round(duration.total_seconds() / (self.step or 60.0))
 
     def warn_of_other_step(self, index: pd.Index) -> None:
         if self.step and isinstance(index, pd.DatetimeIndex) and len(index) >= 10:
@@ -73,7 +77,11 @@ def _usual_step(index: pd.DatetimeIndex) -> float:
     return float(np.median(np.diff(index.as_unit("ns").asi8)) / _NANOSECONDS)
 
 
-def _describe_zone(index: pd.DatetimeIndex) -> str | int | None:
+def to_zone(index: pd.DatetimeIndex, zone: str | int) -> pd.DatetimeIndex:
+    return index.tz_convert(timezone(pd.Timedelta(seconds=zone)) if isinstance(zone, int) else zone)
+
+
+def describe_zone(index: pd.DatetimeIndex) -> str | int | None:
     if index.tz is None:
         return None
     # zoneinfo and pytz zones have a name; any other kind keeps its latest offset.

@@ -5,6 +5,7 @@ Nodes come last because sums over a few metrics are then sums of long rows.
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -99,15 +100,20 @@ class Schema:
     def shape(self) -> tuple[int, int]:
         return self.n_metrics, len(self.nodes)
 
+    @cached_property
+    def series_index(self) -> pd.MultiIndex:
+        return pd.MultiIndex.from_tuples(self.series, names=["node", "metric"])
+
     def node_order(self) -> tuple[pd.Index, np.ndarray]:
         """The nodes as the training columns list them, and each one's number in the grid."""
         numbers = pd.unique(self.cells % len(self.nodes))
         return pd.Index([self.nodes[number] for number in numbers], name="node"), numbers
 
     def match(self, table: Table) -> Match:
+        unknown: list[Hashable] = []
         if table.columns is None or not self.labels:
             self._check_shape(table)
-            column_series, unknown = self.column_series, []
+            column_series = self.column_series
         else:
             column_series, unknown = self._match_names(list(table.columns))
         (used,) = np.nonzero(column_series != ABSENT)

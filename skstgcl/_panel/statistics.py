@@ -20,7 +20,9 @@ def quantiles(values: np.ndarray, *levels: float) -> list[np.ndarray]:
 def usual_size(values: np.ndarray, tail_share: float = 0.0) -> np.ndarray:
     """Root mean square, or ``tail_share`` of the 99.5% quantile, which makes spikes ordinary."""
     size = np.sqrt(mean(values**2))
-    return np.maximum(size, tail_share * quantiles(np.abs(values), 0.995)[0]) if tail_share else size
+    return (
+        np.maximum(size, tail_share * quantiles(np.abs(values), 0.995)[0]) if tail_share else size
+    )
 
 
 def slope(target: np.ndarray, predictor: np.ndarray) -> np.ndarray:

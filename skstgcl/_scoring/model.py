@@ -3,10 +3,12 @@
 import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from skstgcl._panel.baseline import Baseline
+from skstgcl._panel.calls import numbered_calls
 from skstgcl._panel.clock import Clock
 from skstgcl._panel.schema import ABSENT, Match, Schema
 from skstgcl._panel.table import Table, list_some
@@ -45,11 +47,17 @@ class Model:
     threshold: Threshold
     n_rows: int
 
+    @cached_property
+    def numbered_calls(self) -> np.ndarray:
+        return numbered_calls(self.calls, self.schema.nodes)
+
     def unscored(self, table: Table, match: Match) -> list[Hashable]:
         """Columns that are new, or that have data now and had none in the fit."""
         blind = match.source[np.isnan(self.baseline.centre) & (match.source != ABSENT)]
         awake = blind[np.isfinite(table.values[:, blind]).any(axis=0)]
-        return match.unknown + list(awake.tolist() if table.columns is None else table.columns[awake])
+        return match.unknown + list(
+            awake.tolist() if table.columns is None else table.columns[awake]
+        )
 
     def warn_of_differences(self, table: Table, match: Match) -> None:
         if unscored := self.unscored(table, match):

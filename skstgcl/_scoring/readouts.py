@@ -21,6 +21,18 @@ def node_scores(model: Model, pieces: Iterable[Piece], index: pd.Index) -> pd.Da
     return pd.DataFrame(scores, index, names, copy=False)
 
 
+def observed_and_expected(
+    model: Model, pieces: Iterable[Piece], index: pd.Index
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    cells, names = model.schema.cells, model.schema.series_index
+    values = np.empty((2, len(index), len(cells)))
+    for piece in pieces:
+        grids = np.stack([piece.observed, model.baseline.in_own_units(piece.expected)])
+        values[:, piece.rows] = grids.reshape(2, len(piece.scores), -1)[:, :, cells]
+    observed, expected = (pd.DataFrame(part, index, names.copy(), copy=False) for part in values)
+    return observed, expected
+
+
 def last_adjacency(model: Model, pieces: Iterable[Piece]) -> pd.DataFrame:
     (last,) = deque(pieces, maxlen=1)
     names, numbers = model.schema.node_order()

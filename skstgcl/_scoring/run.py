@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -43,6 +43,7 @@ class Run:
     def __init__(self, model: Model) -> None:
         self.model = model
         self.last_instant: int | None = None
+        self.memory: dict[str, np.ndarray]
         self._forget_windows()
         self._forget_drift()
 
@@ -52,6 +53,22 @@ class Run:
         twin.drift, twin.evidence = copy.copy(self.drift), copy.copy(self.evidence)
         twin.habituation = copy.copy(self.habituation)
         return twin
+
+    def export(self) -> dict[str, Any]:
+        """The state as plain data."""
+        return {
+            "last_instant": self.last_instant,
+            "memory": self.memory,
+            "carried": self.evidence.carried,
+            "drift": vars(self.drift),
+            "habituation": {k: v for k, v in vars(self.habituation).items() if k != "threshold"},
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.last_instant, self.memory = state["last_instant"], state["memory"]
+        self.evidence.carried = state["carried"]
+        vars(self.drift).update(state["drift"])
+        vars(self.habituation).update(state["habituation"])
 
     def advance(
         self, table: Table, match: Match, device: str, disturbance: np.ndarray | None = None
@@ -92,7 +109,7 @@ class Run:
             self.last_instant = table.index[-1].value
 
     def _forget_windows(self) -> None:
-        self.memory: dict[str, np.ndarray] = {}
+        self.memory = {}
         self.evidence = Evidence(self.model.system_gauge)
 
     def _forget_drift(self) -> None:

@@ -41,7 +41,7 @@ class Habituation:
         self.threshold = threshold
         self.n_lasting = max(1, round(horizon / _BLOCK))
         self.levels = np.zeros(_HORIZONS_REMEMBERED * self.n_lasting)
-        self.lowest = np.inf
+        self.n_blocks = 0
         self.pending = np.empty(0)
         self.rise = 0.0
 
@@ -64,7 +64,7 @@ class Habituation:
         level = float(np.sort(self.pending)[_BLOCK // 2])
         self.pending = np.empty(0)
         self.levels = np.append(self.levels[1:], level)
-        self.lowest = min(self.lowest, level)
+        self.n_blocks += 1
         lasting = np.sort(self.levels)[-self.n_lasting]
-        from_the_start = min(self.lowest, _MILD)
+        from_the_start = min(float(np.median(self.levels[-self.n_blocks :])), _MILD)
         self.rise = max(0.0, max(lasting, from_the_start) - self.threshold.ordinary)

@@ -31,7 +31,7 @@ class Batches:
 
     def __post_init__(self) -> None:
         self._repeated = [self.draw() for _ in range(len(self))] if self.repeats else []
-        
+
     def __len__(self) -> int:
         most = 3 if self.repeats else _MOST_BATCHES
         return int(np.clip(len(self.deviation) // _ROWS_PER_BATCH, 1, most))
@@ -51,7 +51,7 @@ class Batches:
         faulty = np.zeros((length, n_sequences, n_nodes), np.float32)
         for sequence in range(n_sequences):
             for _ in range(_FAULTS_PER_SEQUENCE if sequence % 4 != 2 else 0):
-                start = self.rng.integers(length)
+                start = int(self.rng.integers(length))
                 duration = int(np.exp(self.rng.uniform(np.log(2), np.log(length + 2))))
                 span = slice(start, min(start + duration, length))
                 fault = self.injector.fault(span.stop - start, injection.FAULT_SIZES, self.rng)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from skstgcl._panel.baseline import MOST_DEVIATION, Baseline
+from skstgcl._panel.calls import numbered_calls
 from skstgcl._panel.clock import LONG_GAP_STEPS, Clock, pieces
 from skstgcl._panel.schema import Schema
 from skstgcl._panel.table import Table, list_some
@@ -19,6 +20,7 @@ from skstgcl._training.rebasing import rebase
 _LEAST_ROWS = 4
 _LEAST_ROWS_TO_CONTINUE = 200
 _HELD_OUT_SHARE = 0.2
+_HORIZON_LIMITS = (60, 1_000_000)
 
 
 def fit_model(
@@ -31,7 +33,8 @@ def fit_model(
     else:
         schema, clock = previous.schema.extended(table), previous.clock
         _check_continuation(previous, table, excluded, settings)
-    horizon = settings.horizon_rows(clock.step)
+    _check_graph(settings.calls, schema)
+    horizon = int(np.clip(clock.rows_in(settings.drift_horizon), *_HORIZON_LIMITS))
     match = schema.match(table)
     baseline, deviation = Baseline.learn(table.values, match, table.index, clock, excluded)
     if previous is not None:
@@ -51,7 +54,7 @@ def fit_model(
         deviation,
         np.cumsum(steps > LONG_GAP_STEPS),
         n_fitted,
-        _numbered_calls(settings.calls, schema),
+        numbered_calls(settings.calls, schema.nodes),
         settings,
         previous.encoder if previous else None,
     )
@@ -81,15 +84,12 @@ def _check_continuation(
     previous.clock.warn_of_other_step(table.index)
 
 
-def _numbered_calls(calls: list[tuple[str, str]], schema: Schema) -> np.ndarray:
-    number = {str(node): position for position, node in enumerate(schema.nodes)}
-    known = [(number[a], number[b]) for a, b in calls if a in number and b in number]
-    if calls and not any(name in number for call in calls for name in call):
+def _check_graph(calls: list[tuple[str, str]], schema: Schema) -> None:
+    if calls and not {name for call in calls for name in call} & set(map(str, schema.nodes)):
         raise ValueError(
             f"graph names none of the nodes of X ({list_some(schema.nodes)}); its first call is "
             f"{calls[0]}. Use the same names, and keep X's column names through a Pipeline."
         )
-    return np.array(known, dtype=int).reshape(-1, 2)
 
 
 def _warn_of_unobserved(model: Model) -> None:

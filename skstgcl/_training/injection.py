@@ -1,4 +1,4 @@
-"""Made-up faults and harmless changes, in deviations, from which the network learns the two apart."""
+"""Made-up faults and harmless changes, which the network learns to tell apart."""
 
 from dataclasses import dataclass
 from typing import Self

@@ -20,7 +20,7 @@ _MOST_ROUNDS = 4
 def injected_fault_score(
     model: Model, table: Table, match: Match, device: str, weight: np.ndarray | None
 ) -> float:
-    """Average precision on faults that depend on the data alone, so all candidates meet the same."""
+    """Average precision. The faults depend on the data alone, so all candidates meet the same."""
     deviation = np.concatenate([p.deviation for p in Run(model).advance(table, match, device)])
     if len(deviation) < 2 or np.isnan(deviation).all():
         return 0.0

@@ -34,7 +34,9 @@ class AdaptiveGraph(nn.Module):
 
     def forward(self, signal: Tensor, memory: Memory) -> Tensor:
         """(time, batch, node) -> edge weights (time, batch, node, neighbour), summing to 1."""
-        logits = torch.addcmul(self.edge_bias.T, self.similarity(signal, memory), self.edge_weight.T)
+        logits = torch.addcmul(
+            self.edge_bias.T, self.similarity(signal, memory), self.edge_weight.T
+        )
         # Softmax is several times faster over an outer axis than over a short innermost one.
         return logits.softmax(dim=2).transpose(2, 3).contiguous()
 

@@ -83,7 +83,6 @@ class SktimeDetector(BaseDetector):
     @classmethod
     def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
         """Parameters for sktime's ``check_estimator``."""
-        return [
-            {"detector": AdaptiveSTGraphDetector(max_epochs=1, random_state=0, **params)}
-            for params in ({}, {"window_length": 4, "n_heads": 2, "contamination": 0.1})
-        ]
+        plain = AdaptiveSTGraphDetector(max_epochs=1, random_state=0)
+        other = clone(plain).set_params(window_length=4, n_heads=2, contamination=0.1)
+        return [{"detector": plain}, {"detector": other}]

@@ -1,0 +1,27 @@
+"""The known call graph in terms of the panel's nodes."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from skstgcl._panel.names import Name
+
+
+def numbered_calls(calls: list[tuple[str, str]], nodes: list[Name]) -> np.ndarray:
+    """(caller, callee) rows of node numbers. Calls pass through services that have no metrics."""
+    number = {str(node): position for position, node in enumerate(nodes)}
+    callees = defaultdict(list)
+    for caller, callee in calls:
+        callees[caller].append(callee)
+    pairs = []
+    for caller in number:
+        reached, waiting = {caller}, list(callees[caller])
+        while waiting:
+            if (callee := waiting.pop()) in reached:
+                continue
+            reached.add(callee)
+            if callee in number:
+                pairs.append((number[caller], number[callee]))
+            else:
+                waiting += callees[callee]
+    return np.array(pairs, dtype=int).reshape(-1, 2)

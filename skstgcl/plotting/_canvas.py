@@ -1,0 +1,53 @@
+"""What all displays share: matplotlib, loaded late, and readable labels."""
+
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skstgcl._panel.clock import LONG_GAP_STEPS, Clock
+
+ALARM, DATA, MUTED = "#c0392b", "#1f4e79", "#7f7f7f"
+
+
+def pyplot() -> ModuleType:
+    try:
+        from matplotlib import pyplot
+    except ImportError as error:
+        raise ImportError("Pictures need matplotlib. Install skstgcl's 'plot' extra.") from error
+    return pyplot
+
+
+def axes(ax: Any, size: tuple[float, float]) -> Any:
+    return pyplot().subplots(figsize=size, layout="constrained")[1] if ax is None else ax
+
+
+def short(name: Any, most: int = 32) -> str:
+    """Cut the middle, as long names mostly differ at their ends. A $ stays text, not maths."""
+    text = str(name)
+    if len(text) > most:
+        text = f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
+    return text.replace("$", r"\$")
+
+
+def label_time_axis(ax: Any, index: pd.Index) -> None:
+    from matplotlib import dates
+
+    if isinstance(index, pd.DatetimeIndex):
+        locator = dates.AutoDateLocator(tz=index.tz, minticks=3, maxticks=8)
+        ax.xaxis.set_major_locator(locator)
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, tz=index.tz))
+    else:
+        ax.set_xlabel("row")
+
+
+def broken_at_gaps(values: pd.Series | pd.DataFrame) -> Any:
+    """Add an empty row in each long gap, so that nothing is drawn across it."""
+    index = values.index
+    if not isinstance(index, pd.DatetimeIndex) or len(index) < 2:
+        return values
+    clock = Clock.learn(index)
+    (after,) = np.nonzero(clock.steps_since_previous(index, None) > LONG_GAP_STEPS)
+    step = pd.Timedelta(seconds=clock.step)
+    return values.reindex(index.union(index[after - 1] + step).union(index[after] - step))
