@@ -15,6 +15,7 @@ from skstgcl._panel.table import Table
 from skstgcl._scoring.drift import Drift
 from skstgcl._scoring.evidence import Evidence, Signs
 from skstgcl._scoring.model import Model
+from skstgcl._scoring.plateaus import Plateaus
 from skstgcl._scoring.threshold import Habituation
 
 
@@ -51,7 +52,7 @@ class Run:
         """A copy that can advance without changing this run."""
         twin = copy.copy(self)
         twin.drift, twin.evidence = copy.copy(self.drift), copy.copy(self.evidence)
-        twin.habituation = copy.copy(self.habituation)
+        twin.habituation, twin.plateaus = copy.copy(self.habituation), copy.copy(self.plateaus)
         return twin
 
     def export(self) -> dict[str, Any]:
@@ -61,14 +62,15 @@ class Run:
             "memory": self.memory,
             "carried": self.evidence.carried,
             "drift": vars(self.drift),
+            "plateaus": vars(self.plateaus),
             "habituation": {k: v for k, v in vars(self.habituation).items() if k != "threshold"},
         }
 
     def restore(self, state: dict[str, Any]) -> None:
         self.last_instant, self.memory = state["last_instant"], state["memory"]
         self.evidence.carried = state["carried"]
-        vars(self.drift).update(state["drift"])
-        vars(self.habituation).update(state["habituation"])
+        for name in ("drift", "plateaus", "habituation"):
+            vars(getattr(self, name)).update(state[name])
 
     def advance(
         self, table: Table, match: Match, device: str, disturbance: np.ndarray | None = None
@@ -85,6 +87,7 @@ class Run:
 
             index, observed = table.index[rows], match.gather(table.values[rows])
             standard = baseline.standardise(observed)
+            self.plateaus.settle(observed, standard)
             if disturbance is not None:
                 standard += disturbance[rows]
             rhythm = baseline.rhythm_at(index, model.clock)
@@ -114,4 +117,5 @@ class Run:
 
     def _forget_drift(self) -> None:
         self.drift = Drift(self.model.schema.shape, self.model.horizon)
+        self.plateaus = Plateaus(self.model.baseline)
         self.habituation = Habituation(self.model.threshold, self.model.horizon)

@@ -1,0 +1,116 @@
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import quick, scaled
+
+
+def test_simulated_culprits_come_first(detector, data):
+    for fault in data.faults.itertuples():
+        assert detector.explain(data.test, fault.start, fault.end).nodes.index[0] == fault.culprit
+
+
+def test_details_give_observed_expected_and_onset(detector, calm):
+    X, series = calm.copy(), ("compute-04", "memory")
+    X.loc[X.index[305:320], series] *= 2
+    explanation = detector.explain(X, X.index[300], X.index[319])
+    assert explanation.metrics.index[0] == series
+    assert explanation.nodes.is_monotonic_decreasing
+    assert explanation.metrics.is_monotonic_decreasing
+    worst = explanation.details.loc[series]
+    assert worst.onset == X.index[305]
+    assert worst.observed in X[series].iloc[305:320].to_numpy()
+    assert worst.expected == pytest.approx(calm[series].iloc[310], rel=0.1)
+    assert explanation.details.onset.isna().mean() > 0.5
+
+
+def test_span_in_the_middle_of_an_outage_still_blames_it(detector, calm):
+    X = scaled(calm[:200], "compute-04", slice(100, None), 3)
+    assert detector.explain(X, start=X.index[-5]).nodes.index[0] == "compute-04"
+
+
+def test_node_scores_single_out_the_faulty_node(detector, calm):
+    scores = detector.node_scores(scaled(calm, "compute-04", slice(100, 120), 3))
+    assert scores.index.equals(calm.index)
+    assert (scores[100:120].idxmin(axis=1) == "compute-04").all()
+
+
+@pytest.fixture(scope="module")
+def noise():
+    columns = ["web", "batch", "api", "db", "cache", "queue"]
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(700, 6)), columns=columns)
+    return rows[:600], rows[600:].reset_index(drop=True)
+
+
+def leader(noise, calls, shifts):
+    train, test = noise[0], noise[1].copy()
+    for node, (first, size) in shifts.items():
+        test.loc[first:, node] += size
+    graph = pd.DataFrame(calls, columns=["source", "target"])
+    return quick(graph=graph).fit(train).explain(test, 80).nodes.index[0]
+
+
+@pytest.mark.parametrize(
+    ("calls", "shifts", "without_calls"),
+    [
+        ([("web", "api"), ("api", "db")], {"web": (80, 40), "api": (80, 30), "db": (80, 20)}, "web"),
+        ([("web", "db"), ("api", "db")], {"web": (80, 40), "api": (80, 30)}, "web"),
+        ([("web", "db")], {"web": (80, 40), "db": (80, np.nan)}, "web"),
+        ([("web", "db"), ("db", "web"), ("api", "db")], {"db": (80, 40), "api": (80, 50)}, "api"),
+    ],
+    ids=["louder victims", "only callers show it", "callee fell silent", "cycle"],
+)
+def test_call_graph_tells_cause_from_victim(noise, calls, shifts, without_calls):
+    assert leader(noise, [], shifts) == without_calls
+    assert leader(noise, calls, shifts) == "db"
+
+
+def test_a_healthy_callee_is_not_blamed(noise):
+    assert leader(noise, [("web", "api"), ("api", "db")], {"web": (80, 20), "api": (80, 30)}) == "api"
+
+
+def test_earlier_onset_wins_between_equals(noise):
+    assert leader(noise, [], {"web": (81, 36), "db": (80, 30)}) == "db"
+    assert leader(noise, [], {"web": (80, 36), "db": (80, 30)}) == "web"
+
+
+def test_silent_nodes_are_listed(detector, calm):
+    X = scaled(calm[:100], "compute-02", slice(50, None), np.nan)
+    assert detector.explain(X, X.index[60]).silent == ["compute-02"]
+    assert detector.explain(X).silent == []
+
+
+@pytest.mark.parametrize(
+    ("start", "message"), [("2030-01-01", "no rows from"), (3, "pass a time"), ("x", "Cannot find")]
+)
+def test_bad_span(detector, calm, start, message):
+    with pytest.raises(ValueError, match=message):
+        detector.explain(calm, start)
+
+
+def test_one_outage_is_one_incident_through_a_gap_and_a_lull(detector, calm):
+    X = scaled(calm[:200], "compute-04", np.r_[50:70, 75:110], 3)
+    X = X.drop(X.index[85:90])
+    (incident,) = detector.incidents(X).itertuples()
+    assert incident.start == calm.index[50]
+    assert calm.index[109] <= incident.end < calm.index[125]
+    assert incident.nodes[0] == incident.metrics[0][0] == "compute-04"
+    assert incident.severity == pytest.approx(-detector.decision_function(X).min())
+    assert not incident.ongoing
+    assert detector.incidents(X[:60]).ongoing.tolist() == [True]
+
+
+@pytest.mark.parametrize(("min_duration", "cooldown"), [(1, 0), (2, 10), (15, 3), ("2min", "2h")])
+def test_incidents_against_a_plain_grouping(detector, data, min_duration, cooldown):
+    least, pause = (2, 120) if cooldown == "2h" else (min_duration, cooldown)
+    flagged = np.flatnonzero(detector.predict(data.test) == -1)
+    groups = np.split(flagged, np.flatnonzero(np.diff(flagged) - 1 > pause) + 1)
+    expected = [list(data.test.index[group[[0, -1]]]) for group in groups if len(group) >= least]
+    found = detector.incidents(data.test, min_duration=min_duration, cooldown=cooldown)
+    assert expected
+    assert found[["start", "end"]].to_numpy().tolist() == expected
+
+
+def test_no_incident_gives_an_empty_frame(detector, calm):
+    found = detector.incidents(calm[:5])
+    assert found.empty
+    assert found.start.dtype == calm.index.dtype

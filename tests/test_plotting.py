@@ -1,0 +1,59 @@
+import io
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import quick
+
+from skstgcl import plotting
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    plt.close("all")
+
+
+def test_timeline_shows_scores_threshold_and_incidents(detector, data):
+    ax = plotting.ScoreTimelineDisplay.from_estimator(detector, data.test).ax_
+    score, threshold = ax.lines
+    np.testing.assert_allclose(score.get_ydata(), -detector.score_samples(data.test))
+    assert threshold.get_ydata()[0] == -detector.offset_
+    assert len(ax.patches) == len(detector.incidents(data.test)) > 0
+
+
+def test_no_line_crosses_a_gap(detector, data):
+    X = pd.concat([data.test[:50], data.test[300:350]])
+    line = plotting.ScoreTimelineDisplay.from_estimator(detector, X).ax_.lines[0].get_ydata()
+    assert np.isnan(line[50:52]).all()
+
+
+def test_deviations_show_the_leading_metric(detector, data):
+    start, end = data.faults.loc[0, ["start", "end"]]
+    display = plotting.DeviationDisplay.from_estimator(detector, data.test, start, end)
+    leading = detector.explain(data.test, start, end).metrics.index[0]
+    assert display.axes_[0].get_title() == " · ".join(leading)
+    np.testing.assert_array_equal(
+        display.axes_[0].lines[0].get_ydata(), data.test.loc[display.observed.index, leading]
+    )
+
+
+def test_training_curves(detector):
+    lines = plotting.TrainingCurveDisplay.from_estimator(detector).ax_.lines
+    assert list(lines[1].get_ydata()) == detector.history_[:, "valid_loss"]
+
+
+@pytest.mark.parametrize("name", ["NodeHeatmapDisplay", "GraphDisplay"])
+def test_200_services_with_long_odd_names_stay_readable(name):
+    names = [f"$\\unknown{{$-{'long-' * 20}{number}" for number in range(200)]
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(160, 200)), columns=names)
+    X.iloc[150:, 77] += 50
+    display = getattr(plotting, name).from_estimator(quick(max_epochs=0).fit(X[:100]), X[100:])
+    display.figure_.savefig(io.BytesIO())
+    labels = display.ax_.get_yticklabels() if "Heatmap" in name else display.ax_.texts
+    labels = [label for label in labels if label.get_text()]
+    assert labels[0].get_text().endswith("-77")
+    boxes = [label.get_window_extent() for label in labels]
+    assert all(box.count_overlaps(boxes) == 1 for box in boxes)
+    assert all(display.figure_.bbox.contains(*corner) for box in boxes for corner in box.corners())

@@ -1,0 +1,149 @@
+import subprocess
+import sys
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from helpers import quick, scaled
+from sklearn.exceptions import NotFittedError
+from skorch.callbacks import Callback, EarlyStopping
+
+from skstgcl.datasets import make_cloud_metrics
+
+
+class OnBatch(Callback):
+    def __init__(self, action):
+        self.action = action
+
+    def on_batch_begin(self, net, batch=None, training=None, **kwargs):
+        self.action(net, batch, training)
+
+
+def press_ctrl_c(*_):
+    raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize(
+    ("name", "values"), [("n_heads", [1, 2, 4, 6, 8, 10]), ("window_length", [1, 2, 3, 16, 17, 300])]
+)
+def test_each_size_works_and_changes_the_model(small, name, values):
+    scores = [quick(**{name: v}).fit(small.train).score_samples(small.test) for v in values]
+    assert np.isfinite(scores).all()
+    assert not any(np.allclose(a, b) for a, b in combinations(scores, 2))
+
+
+def test_history_shows_learning(detector):
+    assert detector.history_[:, "epoch"] == [1, 2, 3, 4]
+    for name in ("train_loss", "valid_loss"):
+        assert detector.history_[-1, name] < detector.history_[0, name]
+
+
+def test_validation_takes_the_last_rows_and_training_never_does(small):
+    marked = small.train.copy()
+    marked.iloc[160:, 0] = np.nan
+    has_mark = {True: [], False: []}
+
+    def look(net, batch, training):
+        is_missing = np.isnan(batch[0])
+        has_mark[training].append((is_missing.any(axis=2) & ~is_missing.all(axis=2)).any())
+
+    quick(max_epochs=3, callbacks=[OnBatch(look)]).fit(marked)
+    assert set(has_mark[True]) == {False}
+    assert set(has_mark[False]) == {True}
+
+
+def test_early_stopping_built_in_and_users_own(small):
+    assert len(quick(max_epochs=50, learning_rate=1e-12).fit(small.train).history_) == 4
+    impatient = EarlyStopping(patience=1, threshold=1e9, threshold_mode="abs")
+    assert len(quick(max_epochs=50, callbacks=[impatient]).fit(small.train).history_) == 2
+
+
+@pytest.mark.parametrize("verbose", [0, 1])
+def test_progress_bar_only_when_verbose(small, capsys, verbose):
+    quick(verbose=verbose).fit(small.train)
+    printed = "".join(capsys.readouterr())
+    assert "100%" in printed if verbose else printed == ""
+
+
+def test_ctrl_c_interrupts_and_leaves_no_half_trained_detector(small):
+    fresh = quick(callbacks=[OnBatch(press_ctrl_c)])
+    with pytest.raises(KeyboardInterrupt):
+        fresh.fit(small.train)
+    with pytest.raises(NotFittedError):
+        fresh.predict(small.test)
+
+
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_interrupted_refit_keeps_the_old_model(small, method):
+    fitted = quick().fit(small.train)
+    before = fitted.decision_function(small.test)
+    with pytest.raises(KeyboardInterrupt):
+        getattr(fitted.set_params(callbacks=[OnBatch(press_ctrl_c)]), method)(small.train * 2)
+    np.testing.assert_array_equal(fitted.decision_function(small.test), before)
+
+
+def test_non_finite_loss_is_an_error(small):
+    poison = OnBatch(lambda net, *_: net.module_.project.bias.data.fill_(torch.nan))
+    with pytest.raises(FloatingPointError, match="not finite"):
+        quick(callbacks=[poison]).fit(small.train)
+
+
+def test_float_contamination_is_the_share_of_training_rows(small):
+    assert (quick(contamination=0.1).fit_predict(small.train) == -1).sum() == 20
+
+
+@pytest.mark.parametrize("rate", [0.01, 0.05])
+def test_false_alarm_rate_holds_on_new_stationary_rows(rate):
+    train, new = np.random.default_rng(0).normal(size=(2, 10_000, 6))
+    flagged = quick(false_alarm_rate=rate).fit(train).predict(new) == -1
+    assert rate / 2 < flagged.mean() < rate * 2
+
+
+def test_adjacency_is_sparse_stochastic_and_changes_in_time(detector, data):
+    last, earlier = detector.adjacency(data.test), detector.adjacency(data.test, data.test.index[99])
+    assert list(last.index) == list(last.columns) == list(data.test.columns.unique(0))
+    np.testing.assert_allclose(last.sum(axis=1), 1, rtol=1e-5)
+    assert ((last > 0).sum(axis=1) == 6).all()
+    assert not np.allclose(last, earlier, atol=1e-3)
+    pd.testing.assert_frame_equal(earlier, detector.adjacency(data.test[:100]))
+
+
+def test_graph_finds_related_nodes_and_takes_known_calls_as_a_prior():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(300, 30))).add_prefix("s")
+    X["s20"] = X["s3"] + 0.1 * rng.normal(size=300)
+    plain = quick().fit(X).adjacency(X)
+    assert plain.loc["s3"].idxmax() == "s20"
+    stranger = plain.loc["s3"].drop("s3").idxmin()
+    calls = pd.DataFrame({"source": ["s3", "no metrics"], "target": ["no metrics", stranger]})
+    guided = quick(graph=calls).fit(X).adjacency(X)
+    assert plain.loc["s3", stranger] == 0 < guided.loc["s3", stranger]
+    assert guided.loc["s3", "s20"] > 0
+
+
+def test_excluded_rows_do_not_reach_the_model(small):
+    index, broken = small.train.index, scaled(small.train, "compute-01", slice(50, 80), 100)
+    spans = pd.DataFrame({"start": [index[50]], "end": [index[79]]})
+    mask = (index >= index[50]) & (index <= index[79])
+    by_span, by_mask = quick().fit(broken, exclude=spans), quick().fit(small.train, exclude=mask)
+    np.testing.assert_array_equal(by_span.score_samples(small.test), by_mask.score_samples(small.test))
+    with pytest.raises(ValueError, match="one boolean for each"):
+        quick().fit(small.train, exclude=[1, 2])
+
+
+def test_import_loads_no_torch():
+    code = "import sys, skstgcl; assert not {'torch', 'sktime', 'matplotlib'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+def test_cuda_fits_and_agrees_with_the_cpu():
+    data, devices = make_cloud_metrics(20, random_state=0), set()
+    note_device = OnBatch(lambda net, *_: devices.add(net.module_.step_size.device.type))
+    fitted = quick(device="auto", callbacks=[note_device]).fit(data.train)
+    assert devices == {"cuda"}
+    on_gpu = fitted.score_samples(data.test)
+    on_cpu = fitted.set_params(device="cpu").score_samples(data.test)
+    np.testing.assert_allclose(on_gpu, on_cpu, atol=5e-3)
