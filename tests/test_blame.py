@@ -52,7 +52,11 @@ def leader(noise, calls, shifts):
 @pytest.mark.parametrize(
     ("calls", "shifts", "without_calls"),
     [
-        ([("web", "api"), ("api", "db")], {"web": (80, 40), "api": (80, 30), "db": (80, 20)}, "web"),
+        (
+            [("web", "api"), ("api", "db")],
+            {"web": (80, 40), "api": (80, 30), "db": (80, 20)},
+            "web",
+        ),
         ([("web", "db"), ("api", "db")], {"web": (80, 40), "api": (80, 30)}, "web"),
         ([("web", "db")], {"web": (80, 40), "db": (80, np.nan)}, "web"),
         ([("web", "db"), ("db", "web"), ("api", "db")], {"db": (80, 40), "api": (80, 50)}, "api"),
@@ -65,7 +69,9 @@ def test_call_graph_tells_cause_from_victim(noise, calls, shifts, without_calls)
 
 
 def test_a_healthy_callee_is_not_blamed(noise):
-    assert leader(noise, [("web", "api"), ("api", "db")], {"web": (80, 20), "api": (80, 30)}) == "api"
+    assert (
+        leader(noise, [("web", "api"), ("api", "db")], {"web": (80, 20), "api": (80, 30)}) == "api"
+    )
 
 
 def test_earlier_onset_wins_between_equals(noise):

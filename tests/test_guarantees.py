@@ -35,7 +35,9 @@ def test_one_finite_score_for_each_row(detector, data, n_rows, seed, share):
 def test_later_rows_do_not_change_a_score(detector, data, cut):
     changed = data.test.copy()
     changed.iloc[cut:] *= 50
-    assert_same_scores(detector.score_samples(changed)[:cut], detector.score_samples(data.test[:cut]))
+    assert_same_scores(
+        detector.score_samples(changed)[:cut], detector.score_samples(data.test[:cut])
+    )
 
 
 def test_scoring_changes_nothing_and_is_thread_safe(detector, data):

@@ -81,7 +81,10 @@ def test_one_wild_training_value_does_not_blind_a_series(data, calm):
     train, test = data.train.copy(), calm.copy()
     train.iloc[100, 4] = 1e30
     test.iloc[300:320, 4] *= 20
-    assert quick().fit(train).explain(test, *test.index[[300, 319]]).metrics.index[0] == test.columns[4]
+    assert (
+        quick().fit(train).explain(test, *test.index[[300, 319]]).metrics.index[0]
+        == test.columns[4]
+    )
 
 
 def test_the_same_instants_score_alike_in_any_zone(data):
@@ -120,7 +123,9 @@ def test_another_step_is_reported(detector, data):
 
 def test_a_lag_in_the_name_alone_drops_nothing():
     rng = np.random.default_rng(0)
-    queues = pd.DataFrame(rng.random((50, 2)), columns=["kafka__consumer_lag_1", "kafka__consumer_lag_2"])
+    queues = pd.DataFrame(
+        rng.random((50, 2)), columns=["kafka__consumer_lag_1", "kafka__consumer_lag_2"]
+    )
     assert len(quick().fit(queues).explain(queues).metrics) == 2
 
 

@@ -51,8 +51,10 @@ def test_short_data_moves_the_level_and_keeps_the_rhythm(continued, detector, ca
 
 
 @pytest.mark.filterwarnings("ignore:X lacks")
-def test_a_service_absent_from_the_new_data_is_still_watched(continued, calm):
-    continued.partial_fit(calm[:400].drop(columns="storage-06", level=0))
+@pytest.mark.parametrize("is_long", [False, True])
+def test_a_service_absent_from_the_new_data_is_still_watched(continued, data, calm, is_long):
+    new_rows = data.train if is_long else calm[:400]
+    continued.partial_fit(new_rows.drop(columns="storage-06", level=0))
     X = scaled(calm[400:], "storage-06", slice(100, 120), 3)
     assert (continued.predict(X)[:100] == -1).mean() < 0.1
     assert (continued.predict(X)[102:120] == -1).all()
@@ -63,7 +65,9 @@ def test_refusals_change_nothing(continued, detector, calm):
         continued.partial_fit(calm[:50])
     with pytest.raises(ValueError, match="n_heads has changed"):
         continued.set_params(n_heads=2).partial_fit(calm)
-    np.testing.assert_array_equal(continued.decision_function(calm), detector.decision_function(calm))
+    np.testing.assert_array_equal(
+        continued.decision_function(calm), detector.decision_function(calm)
+    )
 
 
 def test_a_running_stream_keeps_its_model(continued, detector, calm):

@@ -85,7 +85,9 @@ def test_scorers_judge_the_anomalous_class(name, expected):
     y = np.array([1, 0, 0, 1, 0, 0])
     assert scorer(Fixed(), decision, y) == pytest.approx(expected)
     assert scorer(Fixed(), decision, 1 - 2 * y) == pytest.approx(expected)
-    one_class = {scorer(Fixed(), d, np.full(6, label)) for d in (decision, -decision) for label in (0, 1)}
+    one_class = {
+        scorer(Fixed(), d, np.full(6, label)) for d in (decision, -decision) for label in (0, 1)
+    }
     assert one_class == {0.5 if name == "roc_auc" else 0.0}
 
 
@@ -112,7 +114,10 @@ def test_grid_search(small, cv, labelled):
 
 
 def test_search_in_a_pipeline_picks_the_better_model_in_parallel_too(data):
-    X, y = flat(pd.concat([data.train, data.test])), pd.concat([data.train_labels, data.test_labels])
+    X, y = (
+        flat(pd.concat([data.train, data.test])),
+        pd.concat([data.train_labels, data.test_labels]),
+    )
     blind = make_column_transformer(("passthrough", make_column_selector("00__disk_io")))
     pipeline = make_pipeline(StandardScaler(), quick()).set_output(transform="pandas")
     grid = {"standardscaler": [blind.set_output(transform="pandas"), pipeline[0]]}

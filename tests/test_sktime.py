@@ -34,7 +34,9 @@ def test_lagged_copies_are_not_windowed_twice(small, plain, make):
 def test_lagged_arrays_regain_their_nodes(small, plain):
     pipeline = make_pipeline(SktimeTransformer(Lag([0, 1])), quick(n_nodes=4))
     pipeline.fit(small.train.to_numpy())
-    assert_same_scores(pipeline.score_samples(small.test.to_numpy()), plain.score_samples(small.test))
+    assert_same_scores(
+        pipeline.score_samples(small.test.to_numpy()), plain.score_samples(small.test)
+    )
 
 
 def test_summaries_are_metrics_of_their_node(small):

@@ -26,7 +26,8 @@ def press_ctrl_c(*_):
 
 
 @pytest.mark.parametrize(
-    ("name", "values"), [("n_heads", [1, 2, 4, 6, 8, 10]), ("window_length", [1, 2, 3, 16, 17, 300])]
+    ("name", "values"),
+    [("n_heads", [1, 2, 4, 6, 8, 10]), ("window_length", [1, 2, 3, 16, 17, 300])],
 )
 def test_each_size_works_and_changes_the_model(small, name, values):
     scores = [quick(**{name: v}).fit(small.train).score_samples(small.test) for v in values]
@@ -102,7 +103,10 @@ def test_false_alarm_rate_holds_on_new_stationary_rows(rate):
 
 
 def test_adjacency_is_sparse_stochastic_and_changes_in_time(detector, data):
-    last, earlier = detector.adjacency(data.test), detector.adjacency(data.test, data.test.index[99])
+    last, earlier = (
+        detector.adjacency(data.test),
+        detector.adjacency(data.test, data.test.index[99]),
+    )
     assert list(last.index) == list(last.columns) == list(data.test.columns.unique(0))
     np.testing.assert_allclose(last.sum(axis=1), 1, rtol=1e-5)
     assert ((last > 0).sum(axis=1) == 6).all()
@@ -128,7 +132,9 @@ def test_excluded_rows_do_not_reach_the_model(small):
     spans = pd.DataFrame({"start": [index[50]], "end": [index[79]]})
     mask = (index >= index[50]) & (index <= index[79])
     by_span, by_mask = quick().fit(broken, exclude=spans), quick().fit(small.train, exclude=mask)
-    np.testing.assert_array_equal(by_span.score_samples(small.test), by_mask.score_samples(small.test))
+    np.testing.assert_array_equal(
+        by_span.score_samples(small.test), by_mask.score_samples(small.test)
+    )
     with pytest.raises(ValueError, match="one boolean for each"):
         quick().fit(small.train, exclude=[1, 2])
 

@@ -112,7 +112,11 @@ def _learn_series(raw: np.ndarray, seconds: np.ndarray, step: float) -> tuple[np
     if len(noise):
         noise = ((noise + 0.05) / (noise.mean(axis=0) + 0.05)).clip(0.4, 3) ** _NOISE_POWER - 1
         noise[:, ~daily.any(axis=0)] = 0
-    return residual, centre, scale * size, daily / size, weekly / size, noise
+
+    # A history shows only a few of a wandering series' levels, so its spread is taken wider.
+    widening = np.maximum(1, 0.5 / (1 - statistics.wander(residual)))
+    size *= widening
+    return residual / widening, centre, scale * size, daily / size, weekly / size, noise
 
 
 def _standardise_tamed(raw: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -45,18 +45,18 @@ class Schema:
     drop_prefix: bool
 
     @classmethod
-    def learn(cls, table: Table, n_nodes: int | None) -> Self:
+    def learn(cls, table: Table, n_nodes: int | None, is_usable: np.ndarray) -> Self:
         labels = [] if table.columns is None else list(table.columns)
         drop_prefix = bool(labels) and has_step_prefix(labels)
         positions = name_series(table, n_nodes, drop_prefix)
         column_series = np.full(table.values.shape[1], ABSENT)
         column_series[list(positions.values())] = np.arange(len(positions))
-        grid = _arrange({}, positions, table.values)
+        grid = _arrange({}, positions, table.values, is_usable)
         return cls._build(
             grid, list(positions), [flat_label(x) for x in labels], column_series, drop_prefix
         )
 
-    def extended(self, table: Table) -> Self:
+    def extended(self, table: Table, is_usable: np.ndarray) -> Self:
         """Add the table's unknown series. The known ones keep their node and metric numbers."""
         unknown = self.match(table).unknown
         if table.columns is None or not unknown:
@@ -71,7 +71,7 @@ class Schema:
         column_series = np.full(len(unknown), ABSENT)
         column_series[list(positions.values())] = len(self.series) + np.arange(len(positions))
         return self._build(
-            _arrange(grid, positions, extra.values),
+            _arrange(grid, positions, extra.values, is_usable),
             self.series + list(positions),
             self.labels + [flat_label(label) for label in unknown],
             np.concatenate([self.column_series, column_series]),
@@ -159,7 +159,10 @@ class Schema:
 
 
 def _arrange(
-    grid: dict[Name, list[Name]], positions: dict[SeriesName, int], values: np.ndarray
+    grid: dict[Name, list[Name]],
+    positions: dict[SeriesName, int],
+    values: np.ndarray,
+    is_usable: np.ndarray,
 ) -> dict[Name, list[Name]]:
     """Append series to the grid in an order that their data decides.
 
@@ -175,7 +178,9 @@ def _arrange(
             f"{MAX_NODES:,} nodes and {MAX_CELLS:,} for nodes × metrics. Check that rows are time "
             "steps, or fit one detector for each group of services."
         )
-    roughness = {name: _roughness(values[:, position]) for name, position in positions.items()}
+    roughness = {
+        name: _roughness(values[:, position][is_usable]) for name, position in positions.items()
+    }
     added: dict[Name, list[Name]] = {}
     for node, metric in sorted(positions, key=lambda name: (roughness[name], str(name))):
         added.setdefault(node, []).append(metric)
@@ -188,3 +193,10 @@ def _roughness(series: np.ndarray) -> float:
     series = series[np.isfinite(series)]
     distance = np.abs(series - series[:1]).sum()
     return round(float(np.abs(np.diff(series)).sum() / distance), 8) if distance else 0.0
+
+
+def padded(values: np.ndarray, trailing_shape: tuple[int, ...], fill: float) -> np.ndarray:
+    """Grow the last axes at their ends, where ``partial_fit`` puts new nodes and metrics."""
+    shape = (*values.shape[: values.ndim - len(trailing_shape)], *trailing_shape)
+    widths = [(0, goal - size) for goal, size in zip(shape, values.shape, strict=True)]
+    return np.pad(values, widths, constant_values=fill)

@@ -17,12 +17,22 @@ def quantiles(values: np.ndarray, *levels: float) -> list[np.ndarray]:
     return [np.nan_to_num(np.take_along_axis(ordered, rank, axis=0)[0]) for rank in ranks]
 
 
-def usual_size(values: np.ndarray, tail_share: float = 0.0) -> np.ndarray:
-    """Root mean square, or ``tail_share`` of the 99.5% quantile, which makes spikes ordinary."""
-    size = np.sqrt(mean(values**2))
-    return (
-        np.maximum(size, tail_share * quantiles(np.abs(values), 0.995)[0]) if tail_share else size
-    )
+def usual_size(values: np.ndarray) -> np.ndarray:
+    """Root mean square."""
+    return np.sqrt(mean(values**2))
+
+
+def spiky_size(values: np.ndarray) -> np.ndarray:
+    """``usual_size``, raised so far that a spiky series' own spikes are ordinary."""
+    tail, rare = quantiles(np.abs(values), 0.995, 0.999)
+    return np.maximum.reduce([usual_size(values), tail / 3, rare / 4])
+
+
+def wander(deviation: np.ndarray) -> np.ndarray:
+    """How much of a deviation is left 30 rows later: 0 for noise, up to 0.95 for memory use."""
+    lag = min(30, len(deviation) // 2)
+    rows = evenly_spaced(np.arange(lag, len(deviation)), 4096)
+    return slope(deviation[rows].clip(-4, 4), deviation[rows - lag].clip(-4, 4)).clip(max=0.95)
 
 
 def slope(target: np.ndarray, predictor: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""From the energy of nodes to one number for each row, at three time scales."""
+"""From the energy of nodes to one number for each row, at several time scales."""
 
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -9,8 +9,11 @@ from scipy.signal import lfilter
 from skstgcl._panel import statistics
 
 _PEAK_POWER = 8
-_FAULT_SPAN, _UNREST_SPAN = 10, 18
-_UNREST_CAP = 2.5
+_SPANS = (16, 14, 80)
+"""Rows over which the fault odds, acute unrest and chronic unrest are averaged."""
+
+_ACUTE_CAP = 2.5
+_CHRONIC_WEIGHT = 0.25
 _LEAST_USUAL = 0.05
 
 
@@ -29,7 +32,7 @@ class Gauge:
 
     by_node: bool
     usual: np.ndarray  # (channel, column)
-    unrest_cap: np.ndarray
+    high_unrest: np.ndarray
 
     @classmethod
     def learn(cls, signs: Signs, by_node: bool) -> Self:
@@ -37,7 +40,7 @@ class Gauge:
         (usual,) = statistics.quantiles(channels, 0.5)
         usual[:4] = np.where(usual[:4] > 0, usual[:4].clip(_LEAST_USUAL), 0.5)
         (high,) = statistics.quantiles(_terms(channels, usual)[2], 0.98)
-        return cls(by_node, usual, _UNREST_CAP * high.clip(0.1))
+        return cls(by_node, usual, high.clip(0.1))
 
 
 class Evidence:
@@ -45,18 +48,23 @@ class Evidence:
 
     def __init__(self, gauge: Gauge) -> None:
         self.gauge = gauge
-        self.carried = np.zeros((2, 1, gauge.usual.shape[1]))
+        self.carried = np.zeros((len(_SPANS), 1, gauge.usual.shape[1]))
 
     def weigh(self, signs: Signs) -> np.ndarray:
         """(time, column). A row with no data has no evidence."""
         channels = _channels(signs, self.gauge.by_node)
-        peak, fault, unrest = _terms(channels, self.gauge.usual)
-        # The cap lets a score fall soon after even the worst incident.
-        unrest = np.minimum(unrest, self.gauge.unrest_cap)
-        fault, carried_fault = _average(fault, _FAULT_SPAN, self.carried[0])
-        unrest, carried_unrest = _average(unrest, _UNREST_SPAN, self.carried[1])
-        self.carried = np.stack([carried_fault, carried_unrest])
-        return np.where(np.isnan(channels[:, 0]), 0.0, peak + fault + unrest)
+        total, fault, unrest = _terms(channels, self.gauge.usual)
+        # The caps let a score fall soon after even the worst incident.
+        acute = np.minimum(unrest, _ACUTE_CAP * self.gauge.high_unrest)
+        chronic = _CHRONIC_WEIGHT * np.minimum(unrest, self.gauge.high_unrest)
+        carried = []
+        for term, span, before in zip((fault, acute, chronic), _SPANS, self.carried, strict=True):
+            rate = 2 / (span + 1)
+            average, after = lfilter([rate], [1, rate - 1], term, axis=0, zi=before)
+            total = total + average
+            carried.append(after)
+        self.carried = np.stack(carried)
+        return np.where(np.isnan(channels[:, 0]), 0.0, total)
 
 
 def _channels(signs: Signs, by_node: bool) -> np.ndarray:
@@ -71,12 +79,12 @@ def _channels(signs: Signs, by_node: bool) -> np.ndarray:
 
 
 def _terms(channels: np.ndarray, usual: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """What counts at once, what is averaged briefly, and what is averaged for longer."""
+    """The peak, which counts at once, and the fault odds and unrest, which are averaged."""
     cushion = np.concatenate([usual[:4], np.broadcast_to([[0.15], [0.3]], usual[4:].shape)])
     ratios = np.nan_to_num(np.log((channels + cushion) / (usual + cushion)))
     level, peak_level, error, change, fault, peak_fault = ratios.swapaxes(0, 1)
     return (
-        0.13 * peak_level + 0.02 * peak_fault,
+        0.16 * peak_level + 0.03 * fault + 0.02 * peak_fault,
         0.14 * fault + 0.05 * peak_fault,
         0.09 * level + 0.05 * peak_level + 0.16 * error + 0.10 * change,
     )
@@ -85,8 +93,3 @@ def _terms(channels: np.ndarray, usual: np.ndarray) -> tuple[np.ndarray, np.ndar
 def _mean(values: np.ndarray) -> np.ndarray:
     with np.errstate(invalid="ignore"):
         return np.fmax(values, 0).sum(axis=1) / (values >= 0).sum(axis=1)
-
-
-def _average(values: np.ndarray, span: int, carried: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    rate = 2 / (span + 1)
-    return lfilter([rate], [1, rate - 1], values, axis=0, zi=carried)

@@ -1,15 +1,15 @@
 """From the deviations of series to the energy of nodes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from skstgcl._panel import statistics
 from skstgcl._panel.relations import Relations
+from skstgcl._panel.schema import padded
 
 _KNEE = 3.0
-_TAIL_SHARE = 1 / 3
 _LEAST_SIZE = 0.3
 _NEGLIGIBLE = 1e-3
 
@@ -24,13 +24,25 @@ class View:
 
     @classmethod
     def learn(cls, sample: np.ndarray, whiten: bool, trust: np.ndarray | float = 1.0) -> Self:
-        size = statistics.usual_size(sample)
-        varies = size > _NEGLIGIBLE
-        scale = (1 / np.where(varies, size, 1)).astype(np.float32)
+        scale = _inverse_size(sample)
         relations = Relations.learn(sample * scale) if whiten else None
-        plain = cls(scale, relations, np.ones_like(scale)).standardise(sample)
-        size = statistics.usual_size(plain, _TAIL_SHARE).clip(_LEAST_SIZE)
-        return cls(scale, relations, (trust / np.where(varies, size, 1)).astype(np.float32))
+        return cls(
+            scale, relations, _weight(cls(scale, relations, np.ones_like(scale)), sample, trust)
+        )
+
+    def updated(self, sample: np.ndarray, share: float, trust: np.ndarray | float = 1.0) -> Self:
+        """Move ``share`` of the way to a sample that is too short to stand alone."""
+        shape = sample.shape[1:]
+        scale, old = padded(self.scale, shape, np.nan), padded(self.weight, shape, np.nan)
+        scale = np.where(np.isnan(scale), _inverse_size(sample), scale)
+        relations = self.relations
+        if relations is not None:
+            factors = padded(relations.factors.reshape(-1, *self.scale.shape), shape, 0)
+            relations = replace(relations, factors=factors.reshape(len(factors), -1))
+        new = _weight(type(self)(scale, relations, np.ones_like(scale)), sample, trust)
+        blend = ((1 - share) / old**2 + share / new**2) ** -0.5
+        weight = np.where(np.isnan(old), new, np.where(np.isnan(sample).all(axis=0), old, blend))
+        return type(self)(scale, relations, weight)
 
     def standardise(self, deviation: np.ndarray) -> np.ndarray:
         """In usual sizes; NaN stays NaN."""
@@ -54,9 +66,12 @@ def energy(standard: np.ndarray) -> np.ndarray:
     return _KNEE**2 * np.log(1 + np.square(standard / _KNEE))
 
 
-def trust_in_level(deviation: np.ndarray) -> np.ndarray:
-    """Low for a series that wanders, such as memory: its history shows few of its levels."""
-    lag = min(30, len(deviation) - 1)
-    rows = statistics.evenly_spaced(np.arange(lag, len(deviation)), 4096)
-    now, before = deviation[rows].clip(-4, 4), deviation[rows - lag].clip(-4, 4)
-    return 1 - statistics.slope(now, before).clip(max=0.95)
+def _inverse_size(sample: np.ndarray) -> np.ndarray:
+    size = statistics.usual_size(sample)
+    return (1 / np.where(size > _NEGLIGIBLE, size, 1)).astype(np.float32)
+
+
+def _weight(unweighted: View, sample: np.ndarray, trust: np.ndarray | float) -> np.ndarray:
+    size = statistics.spiky_size(unweighted.standardise(sample)).clip(_LEAST_SIZE)
+    varies = statistics.usual_size(sample) > _NEGLIGIBLE
+    return (trust / np.where(varies, size, 1)).astype(np.float32)

@@ -1,26 +1,36 @@
 """Learn what is usual for a trained network on its training rows, and set the threshold."""
 
+from dataclasses import astuple
+
 import numpy as np
 
 from skstgcl._panel import statistics
 from skstgcl._panel.clock import LONG_GAP_STEPS, pieces
+from skstgcl._panel.schema import padded
 from skstgcl._scoring.encoder import Encoded, Encoder
 from skstgcl._scoring.evidence import Evidence, Gauge, Signs
-from skstgcl._scoring.model import Views
+from skstgcl._scoring.model import Model, Views
 from skstgcl._scoring.threshold import Threshold
-from skstgcl._scoring.views import View, trust_in_level
+from skstgcl._scoring.views import View
 from skstgcl._settings import Settings
+from skstgcl._training.history import History
 
 _MOST_ROWS = 30_000
 _SAMPLE_ROWS = 6000
+_MOST_DOUBT = 2.0
 
 
 def calibrate(
-    encoder: Encoder, deviation: np.ndarray, steps: np.ndarray, n_fitted: int, settings: Settings
+    encoder: Encoder, history: History, settings: Settings, previous: Model | None
 ) -> tuple[Views, Gauge, Gauge, Threshold]:
-    """Return the views, the system's and the nodes' gauges, and the threshold."""
-    is_held_out = (np.arange(len(deviation)) >= n_fitted)[-_MOST_ROWS:]
-    deviation, steps = deviation[-_MOST_ROWS:], steps[-_MOST_ROWS:]
+    """Return the views, the system's and the nodes' gauges, and the threshold.
+
+    Rows that cover less than two days, and less than the earlier fit, only move its calibration.
+    """
+    deviation, steps = history.deviation[-_MOST_ROWS:], history.steps[-_MOST_ROWS:]
+    is_held_out = (np.arange(len(history.steps)) >= history.n_fitted)[-_MOST_ROWS:]
+    share = len(deviation) / min(previous.n_rows, 2 * history.rows_per_day) if previous else 1.0
+    earlier = previous if share < 1 else None
     spans = list(pieces(steps, encoder.rows_at_once(settings.device)))
 
     encoded: list[Encoded] = []
@@ -37,22 +47,52 @@ def calibrate(
         parts = zip(encoded, spans, strict=True)
         return np.concatenate([getattr(piece, name)[is_sampled[rows]] for piece, rows in parts])
 
+    def view(name: str, rows: np.ndarray, trust: np.ndarray | float = 1.0) -> View:
+        if earlier:
+            return getattr(earlier.views, name).updated(rows, share, trust)
+        return View.learn(rows, name != "change", trust)
+
+    wander = statistics.wander(deviation)
     views = Views(
-        View.learn(deviation[is_sampled], whiten=True, trust=trust_in_level(deviation)),
-        View.learn(sample("error"), whiten=True),
-        View.learn(sample("change"), whiten=False),
+        view("level", deviation[is_sampled], trust=1 - wander),
+        view("error", sample("error")),
+        view("change", sample("change")),
     )
     signs = [views.signs(deviation[rows], encoded.pop(0)) for rows in spans]
     joined = Signs(*map(np.concatenate, zip(*signs, strict=True)))
     sampled = Signs(*(sign[is_sampled] for sign in joined))
     system, nodes = (Gauge.learn(sampled, by_node) for by_node in (False, True))
+    if earlier:
+        system = _blend_gauges(earlier.system_gauge, system, share)
+        nodes = _blend_gauges(earlier.node_gauge, nodes, share)
 
     evidence, weighed = Evidence(system), []
     for rows, piece_signs in zip(spans, signs, strict=True):
         evidence = Evidence(system) if steps[rows.start] > LONG_GAP_STEPS else evidence
         weighed.append(evidence.weigh(piece_signs)[:, 0])
     has_data = ~np.isnan(joined.fault).all(axis=1)
+    n_rows = max(has_data.sum(), earlier.n_rows if earlier else 0)
     threshold = Threshold.learn(
-        np.concatenate(weighed)[has_data], is_held_out[has_data], settings.false_alarm_rate
+        np.concatenate(weighed)[has_data],
+        is_held_out[has_data],
+        settings.false_alarm_rate,
+        _doubt(wander, n_rows, history.rows_per_day),
     )
+    if earlier:
+        pairs = zip(astuple(earlier.threshold), astuple(threshold), strict=True)
+        threshold = Threshold(*(old + share * (new - old) for old, new in pairs))
     return views, system, nodes, threshold
+
+
+def _doubt(wander: np.ndarray, n_rows: int, rows_per_day: int) -> float:
+    """One over the history's days if any series wanders. 1,440 rows count as a day too."""
+    wanders = np.clip((wander.max() - 0.5) / 0.3, 0, 1)
+    return float(wanders * min(min(rows_per_day, 1440) / n_rows, _MOST_DOUBT))
+
+
+def _blend_gauges(old: Gauge, new: Gauge, share: float) -> Gauge:
+    def blend(before: np.ndarray, now: np.ndarray) -> np.ndarray:
+        before = padded(before, now.shape, np.nan)
+        return np.where(np.isnan(before), now, before + share * (now - before))
+
+    return Gauge(new.by_node, blend(old.usual, new.usual), blend(old.high_unrest, new.high_unrest))

@@ -4,34 +4,37 @@ import warnings
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from skstgcl._panel.baseline import MOST_DEVIATION, Baseline
 from skstgcl._panel.calls import numbered_calls
-from skstgcl._panel.clock import LONG_GAP_STEPS, Clock, pieces
+from skstgcl._panel.clock import Clock, pieces
 from skstgcl._panel.schema import Schema
 from skstgcl._panel.table import Table, list_some
 from skstgcl._scoring.drift import Drift
 from skstgcl._scoring.model import Model
 from skstgcl._settings import Settings
 from skstgcl._training.calibration import calibrate
+from skstgcl._training.history import History
 from skstgcl._training.network import fit_encoder
 from skstgcl._training.rebasing import rebase
 
 _LEAST_ROWS = 4
 _LEAST_ROWS_TO_CONTINUE = 200
 _HELD_OUT_SHARE = 0.2
+_DAY = pd.Timedelta(days=1)
 _HORIZON_LIMITS = (60, 1_000_000)
 
 
 def fit_model(
     table: Table, excluded: np.ndarray, settings: Settings, previous: Model | None = None
 ) -> tuple[Model, list[dict[str, Any]]]:
-    """Return the model and the training history."""
+    """Return the model and a record of each epoch."""
     if previous is None:
         _require_rows(int((~excluded).sum()), _LEAST_ROWS)
-        schema, clock = Schema.learn(table, settings.n_nodes), Clock.learn(table.index)
+        schema, clock = Schema.learn(table, settings.n_nodes, ~excluded), Clock.learn(table.index)
     else:
-        schema, clock = previous.schema.extended(table), previous.clock
+        schema, clock = previous.schema.extended(table, ~excluded), previous.clock
         _check_continuation(previous, table, excluded, settings)
     _check_graph(settings.calls, schema)
     horizon = int(np.clip(clock.rows_in(settings.drift_horizon), *_HORIZON_LIMITS))
@@ -50,20 +53,15 @@ def fit_model(
     (with_data,) = np.nonzero(~np.isnan(np.fmax.reduce(deviation, axis=(1, 2))))
     _require_rows(len(with_data), _LEAST_ROWS)
     n_fitted = int(with_data[-max(1, round(_HELD_OUT_SHARE * len(with_data)))])
-    encoder, history = fit_encoder(
-        deviation,
-        np.cumsum(steps > LONG_GAP_STEPS),
-        n_fitted,
-        numbered_calls(settings.calls, schema.nodes),
-        settings,
-        previous.encoder if previous else None,
-    )
-    calibration = calibrate(encoder, deviation, steps, n_fitted, settings)
-    model = Model(
-        schema, clock, baseline, horizon, settings.calls, encoder, *calibration, len(with_data)
-    )
+    used = slice(with_data[-1] + 1)
+    history = History(deviation[used], steps[used], n_fitted, max(1, clock.rows_in(_DAY)))
+    calls = numbered_calls(settings.calls, schema.nodes)
+    encoder, epochs = fit_encoder(history, calls, settings, previous.encoder if previous else None)
+    calibration = calibrate(encoder, history, settings, previous)
+    n_rows = max(len(with_data), previous.n_rows if previous else 0)
+    model = Model(schema, clock, baseline, horizon, settings.calls, encoder, *calibration, n_rows)
     _warn_of_unobserved(model)
-    return model, history
+    return model, epochs
 
 
 def _require_rows(n_rows: int, least: int) -> None:

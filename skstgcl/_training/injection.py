@@ -10,6 +10,7 @@ from skstgcl._panel.relations import Relations
 
 FAULT_SIZES = (4.0, 80.0)
 HARMLESS_SHIFT = 4.0
+_RARE_HARMLESS_SHIFT = 12.0
 _LEAST_STEP = 0.02
 _SILENT_SHARE = 0.03
 
@@ -51,7 +52,9 @@ class Injector:
         """
         n_rows, n_windows, _, n_nodes = windows.shape
         smoothness = np.clip(1 - self.step_size / np.sqrt(2), 0, 1)
-        windows += HARMLESS_SHIFT * smoothness * rng.standard_normal(windows.shape[1:], np.float32)
+        is_rare = rng.random(windows.shape[1:]) < 0.3
+        size = HARMLESS_SHIFT * smoothness + _RARE_HARMLESS_SHIFT * smoothness**6 * is_rare
+        windows += size * rng.standard_normal(windows.shape[1:], np.float32)
         for window, node in np.argwhere(rng.random((n_windows, n_nodes)) < _SILENT_SHARE):
             windows[max(0, rng.integers(-n_rows, n_rows)) :, window, :, node] = np.nan
 

@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from skstgcl._panel.clock import LONG_GAP_STEPS
 from skstgcl._panel.relations import Relations
 from skstgcl._scoring.encoder import Encoder
 from skstgcl._settings import Settings
 from skstgcl._training import net
 from skstgcl._training.batches import Batches
+from skstgcl._training.history import History
 from skstgcl._training.injection import Injector
 from skstgcl._training.neighbours import choose_neighbours
 from skstgcl.nn import weights
@@ -21,14 +23,14 @@ _CONTINUED_RATE = 0.5
 
 
 def fit_encoder(
-    deviation: np.ndarray,
-    segment: np.ndarray,
-    n_fitted: int,
+    history: History,
     calls: np.ndarray,
     settings: Settings,
     previous: Encoder | None,
 ) -> tuple[Encoder, list[dict[str, Any]]]:
-    """Train on the first ``n_fitted`` rows and validate on the rest. Also return the history."""
+    """Return the encoder and a record of each epoch."""
+    deviation, n_fitted = history.deviation, history.n_fitted
+    segment = np.cumsum(history.steps > LONG_GAP_STEPS)
     fitted = deviation[:n_fitted]
     injector = Injector.learn(fitted, Relations.learn(fitted))
     neighbours, correlation, is_call = choose_neighbours(fitted, calls)
@@ -58,7 +60,7 @@ def fit_encoder(
         return Batches(deviation[rows], segment[rows], injector, window_length, rng, repeats)
 
     network = weights.build(sizes, start, settings.device)
-    history = net.train(
+    epochs = net.train(
         network,
         batches(slice(n_fitted), repeats=False),
         batches(slice(n_fitted, None), repeats=True),
@@ -67,7 +69,7 @@ def fit_encoder(
         callbacks=settings.callbacks,
         verbose=settings.verbose,
     )
-    return Encoder(sizes, weights.export(network)), history
+    return Encoder(sizes, weights.export(network)), epochs
 
 
 def _carry_over(old: weights.Weights, new: weights.Weights, is_live: np.ndarray) -> None:

@@ -5,7 +5,7 @@ import numpy as np
 from skstgcl._panel import rhythm, statistics
 from skstgcl._panel.baseline import Baseline
 from skstgcl._panel.clock import Clock, pieces
-from skstgcl._panel.schema import Match
+from skstgcl._panel.schema import Match, padded
 from skstgcl._panel.table import Table
 
 
@@ -19,8 +19,8 @@ def rebase(
     """
     shape = new.centre.shape
     old = Baseline(
-        _padded(old.centre, shape, np.nan),
-        *(_padded(a, shape, 0) for a in (old.spread, old.daily, old.weekly, old.daily_noise)),
+        padded(old.centre, shape, np.nan),
+        *(padded(a, shape, 0) for a in (old.spread, old.daily, old.weekly, old.daily_noise)),
     )
     cycle = rhythm.WEEKLY if len(old.weekly) else rhythm.DAILY
     is_short = len(old.daily) + len(old.weekly) > 0 and not rhythm.can_learn(
@@ -39,7 +39,7 @@ def rebase(
 
     def merged(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
         bins = (max(len(ours), len(theirs)), *shape)
-        return np.where(keeps, _padded(ours, bins, 0), _padded(theirs, bins, 0))
+        return np.where(keeps, padded(ours, bins, 0), padded(theirs, bins, 0))
 
     return Baseline(
         np.where(keeps, old.centre + shift * old.spread, new.centre),
@@ -48,9 +48,3 @@ def rebase(
         merged(old.weekly, new.weekly),
         merged(old.daily_noise, new.daily_noise),
     )
-
-
-def _padded(values: np.ndarray, trailing_shape: tuple[int, ...], fill: float) -> np.ndarray:
-    shape = (*values.shape[: values.ndim - len(trailing_shape)], *trailing_shape)
-    widths = [(0, goal - size) for goal, size in zip(shape, values.shape, strict=True)]
-    return np.pad(values, widths, constant_values=fill)

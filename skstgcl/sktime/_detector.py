@@ -62,6 +62,9 @@ class SktimeDetector(BaseDetector):
     def _predict(self, X: pd.DataFrame) -> pd.DataFrame:
         return pd.DataFrame({"ilocs": np.flatnonzero(self.detector_.predict(X) == -1)})
 
+    def _predict_points(self, X: Any) -> pd.DataFrame:
+        return self._predict(self._check_X(X))  # sktime does not convert X on this path
+
     def _predict_scores(self, X: pd.DataFrame) -> pd.DataFrame:
         scores = self.detector_.score_samples(X)
         return pd.DataFrame({"scores": -scores[scores < self.detector_.offset_]})

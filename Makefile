@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint package benchmark
+
+demo: .venv/has-plot
+	$(BIN)/python examples/demo.py
+
+test: .venv/has-test
+	$(BIN)/pytest -n 2
+
+lint: .venv/has-lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+package: .venv/has-test
+	bash .ci/check-package
+
+benchmark: .venv/has-benchmark
+	$(BIN)/python benchmarks/speed.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+# One marker for each extra, so that a target installs only what it needs, once.
+.venv/has-%: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[$*]"
+	touch $@

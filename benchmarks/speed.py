@@ -1,0 +1,78 @@
+"""Time the detector beside PyOD's LSTMAD, on the same simulated data and threads, in one run.
+
+Both have default settings. LSTMAD's 50 epochs take many minutes for each size; --peer-epochs
+shortens them, which leaves its scoring speed as it is but not its fit time or accuracy.
+"""
+
+import argparse
+import time
+import timeit
+
+import pandas as pd
+import torch
+from pyod.models.ts_lstm import LSTMAD
+from sklearn.metrics import average_precision_score
+from threadpoolctl import threadpool_limits
+
+from skstgcl import AdaptiveSTGraphDetector
+from skstgcl.datasets import make_cloud_metrics
+
+SIZES = {"19x1": (19, 8640, 4320), "50x6": (50, 10_080, 4320), "500x6": (500, 2880, 1440)}
+
+
+def fastest(call, repeat):
+    return min(timeit.repeat(call, number=1, repeat=repeat))
+
+
+def measure(model, train, test, labels, anomaly_scores, make_row_scorer):
+    started = time.perf_counter()
+    model.fit(train)
+    return {
+        "fit_s": time.perf_counter() - started,
+        "rows_per_s": len(test) / fastest(lambda: anomaly_scores(test), 5),
+        "one_row_ms": 1000 * fastest(make_row_scorer(), 50),
+        "ap": average_precision_score(labels, anomaly_scores(test)),
+    }
+
+
+def compare(size, peer_params):
+    n_services, n_train, n_test = SIZES[size]
+    data = make_cloud_metrics(n_services, n_train=n_train, n_test=n_test, random_state=0)
+    train, test = data.train, data.test
+    if size.endswith("x1"):
+        train, test = (X.xs("latency", axis=1, level=1) for X in (train, test))
+    ours, peer = AdaptiveSTGraphDetector(device="cpu", random_state=0), LSTMAD(**peer_params)
+
+    def stream_one_row():
+        stream, rows = ours.stream(), iter([test[row : row + 1] for row in range(50)])
+        return lambda: stream.update(next(rows))
+
+    def score_shortest_input():
+        shortest = test[: peer.window_size + 1]
+        return lambda: peer.decision_function(shortest)
+
+    task = train, test, data.test_labels
+    results = {
+        "skstgcl": measure(ours, *task, lambda X: -ours.score_samples(X), stream_one_row),
+        "LSTMAD": measure(peer, *task, peer.decision_function, score_shortest_input),
+    }
+    return pd.DataFrame(results).T.rename_axis(size)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--peer-epochs", type=int)
+    args = parser.parse_args()
+    torch.set_num_threads(args.threads)
+    torch.manual_seed(0)
+    with threadpool_limits(args.threads):
+        AdaptiveSTGraphDetector(max_epochs=1).fit(torch.rand(20, 2))  # imports are not timed
+        for size in args.sizes:
+            table = compare(size, {"epochs": args.peer_epochs} if args.peer_epochs else {})
+            print(table.round(3).to_string(), end="\n\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()

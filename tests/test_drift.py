@@ -1,0 +1,73 @@
+"""What counts as normal as time passes."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import quick
+
+
+def flagged(detector, X):
+    return detector.predict(X) == -1
+
+
+@pytest.fixture(scope="module")
+def noise():
+    rows = 100 + np.random.default_rng(0).normal(size=(5000, 6))
+    return rows[:2000], rows[2000:]
+
+
+@pytest.fixture(scope="module")
+def steady(noise):
+    return quick(max_epochs=3, drift_horizon=600).fit(noise[0])
+
+
+def test_slow_drift_raises_few_alarms(steady, noise):
+    drifting = noise[1] + np.linspace(0, 8, 3000)[:, None]
+    assert flagged(steady, drifting).mean() < 0.03
+    assert flagged(steady, drifting[-100:]).mean() > 0.9
+
+
+def test_lasting_shift_alarms_for_the_horizon_and_a_later_fault_still_does(steady, noise):
+    X = noise[1].copy()
+    X[300:, :3] += 50
+    X[2500:2520, 4] += 30
+    alarms = flagged(steady, X)
+    assert alarms[301:870].all()
+    assert alarms[960:2500].mean() < 0.05
+    assert alarms[2502:2520].all()
+
+
+def test_recovery_from_an_absorbed_shift_is_brief(steady, noise):
+    X = noise[1].copy()
+    X[100:1500, :3] += 200
+    assert flagged(steady, X)[1600:].mean() < 0.03
+
+
+def test_alarms_end_soon_after_a_huge_short_fault(steady, noise):
+    X = noise[1][:300].copy()
+    X[100:103] += 1e6
+    alarms = flagged(steady, X)
+    assert alarms[100:103].all()
+    assert alarms[135:].mean() < 0.05
+
+
+def test_constant_series(noise):
+    train, X = (np.c_[part[:500], np.zeros(500), np.full(500, 4.0)] for part in noise)
+    X[100:140, 6], X[200:, 7], X[400:, 7] = 1, 6, 0
+    alarms = flagged(quick(max_epochs=3).fit(train), X)
+    assert alarms[101:140].all(), "an error count that leaves zero"
+    assert alarms[200:205].any(), "a resized pool alarms at its onset"
+    assert alarms[230:400].mean() < 0.05, "and is then normal"
+    assert alarms[401:].all(), "but not when it is empty"
+
+
+def test_weekend_load_is_normal_only_at_the_weekend():
+    index = pd.date_range("2026-01-05", periods=5 * 7 * 96, freq="15min")
+    load = np.where(index.dayofweek < 5, 10 - 8 * np.cos(2 * np.pi * index.hour / 24), 2)
+    X = pd.DataFrame(
+        load[:, None] + np.random.default_rng(0).normal(0, 0.5, (len(index), 4)), index
+    )
+    detector, week = quick().fit(X[: 4 * 7 * 96]), X[4 * 7 * 96 :]
+    assert flagged(detector, week).mean() < 0.03
+    on_wednesday = week[week.index.dayofweek == 5].shift(-3, freq="D")
+    assert flagged(detector, on_wednesday.between_time("10:00", "14:00")).all()

@@ -1,0 +1,39 @@
+"""Every example and every Python block of the manual runs."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+EXPECTED = {
+    "demo.py": r"in (\S+) +\S+ blames \1\n[\s\S]*saved demo.png",
+    "grid_search.py": r"with labels: \{.*\n.*without labels: \{",
+    "pipeline.py": r"average precision: 0\.[6-9]",
+    "replay_outage.py": r"truth: (\S+) [\s\S]*opened; culprit: \1\n[\s\S]*closed; culprit: \1\n",
+    "save_and_load.py": r"(identical scores: True\n){2}",
+    "with_sktime.py": r"average precision: 0\.[6-9][\s\S]*ilocs",
+}
+
+
+@pytest.mark.parametrize("script", sorted(path.name for path in ROOT.glob("examples/*.py")))
+def test_example(script, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(ROOT / "examples" / script), run_name="__main__")
+    assert re.search(EXPECTED[script], capsys.readouterr().out)
+
+
+def test_manual(tmp_path, monkeypatch):
+    """Each page continues from the README's ``data`` and ``detector``."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(page, names):
+        for block in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
+            exec(compile(block, page.name, "exec"), names)
+        return names
+
+    from_readme = run(ROOT / "README.md", {})
+    assert len(from_readme["detector"].incidents(from_readme["data"].test))
+    for page in sorted(ROOT.glob("docs/*.md")):
+        run(page, dict(from_readme))
