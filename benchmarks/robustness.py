@@ -1,4 +1,4 @@
-"""On the simulator: accuracy with failed nodes or a dirty history, and false alarms without faults."""
+"""Simulated accuracy with failed nodes or a dirty history, and false alarms without faults."""
 
 import argparse
 

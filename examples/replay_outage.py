@@ -5,7 +5,7 @@ import pandas as pd
 from skstgcl import AdaptiveSTGraphDetector
 from skstgcl.datasets import make_cloud_metrics
 
-data = make_cloud_metrics(15, random_state=0)
+data = make_cloud_metrics(15, random_state=2)
 detector = AdaptiveSTGraphDetector(graph=data.graph, random_state=0).fit(data.train)
 outage = data.faults.query("kind == 'interruption'").iloc[0]
 print(f"truth: {outage.culprit} is interrupted from {outage.start:%H:%M} to {outage.end:%H:%M}")

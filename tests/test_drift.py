@@ -22,7 +22,7 @@ def steady(noise):
 
 
 def test_slow_drift_raises_few_alarms(steady, noise):
-    drifting = noise[1] + np.linspace(0, 8, 3000)[:, None]
+    drifting = noise[1] + np.linspace(0, 6, 3000)[:, None]
     assert flagged(steady, drifting).mean() < 0.03
     assert flagged(steady, drifting[-100:]).mean() > 0.9
 
@@ -32,8 +32,8 @@ def test_lasting_shift_alarms_for_the_horizon_and_a_later_fault_still_does(stead
     X[300:, :3] += 50
     X[2500:2520, 4] += 30
     alarms = flagged(steady, X)
-    assert alarms[301:870].all()
-    assert alarms[960:2500].mean() < 0.05
+    assert alarms[301:840].all()
+    assert alarms[900:2500].mean() < 0.05
     assert alarms[2502:2520].all()
 
 

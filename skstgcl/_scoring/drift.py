@@ -3,7 +3,7 @@
 import numpy as np
 
 _BLOCKS_PER_HORIZON = 24
-_BLOCKS_UNTIL_JUMP = 2 * _BLOCKS_PER_HORIZON
+_BLOCKS_UNTIL_JUMP = 22  # early enough that the bar for alarms need not rise as well
 _RATE = 1 / 5
 _MOST_PULL = 1.0
 _LARGE_SHIFT = 2.0

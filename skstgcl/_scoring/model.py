@@ -54,6 +54,8 @@ class Model:
     def unscored(self, table: Table, match: Match) -> list[Hashable]:
         """Columns that are new, or that have data now and had none in the fit."""
         blind = match.source[np.isnan(self.baseline.centre) & (match.source != ABSENT)]
+        if not len(blind):
+            return match.unknown
         awake = blind[np.isfinite(table.values[:, blind]).any(axis=0)]
         return match.unknown + list(
             awake.tolist() if table.columns is None else table.columns[awake]

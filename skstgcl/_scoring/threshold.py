@@ -10,6 +10,7 @@ _MARGIN = 0.18
 _MILD = 0.35
 _BLOCK = 30
 _HORIZONS_REMEMBERED = 4
+_RECENT_QUANTILE = 0.75
 _STEEPNESS = 10
 _HELD_BELOW = 0.1
 
@@ -76,5 +77,8 @@ class Habituation:
         self.pending = np.empty(0)
         self.n_blocks += 1
         lasting = np.sort(self.levels)[-self.n_lasting]
+        # The bar comes down again with the evidence, or it would hide the next incident.
+        recent = np.sort(self.levels[-self.n_lasting :])
+        lasting = min(lasting, recent[int(_RECENT_QUANTILE * len(recent))])
         from_the_start = min(np.median(self.levels[-self.n_blocks :]), self.threshold.mild)
         self.rise = max(0.0, float(max(lasting, from_the_start)) - self.threshold.ordinary)

@@ -31,7 +31,7 @@ class View:
         )
 
     def updated(self, sample: np.ndarray, share: float, trust: np.ndarray | float = 1.0) -> Self:
-        """Move ``share`` of the way to a sample that is too short to stand alone."""
+        """Move ``share`` of the way to a sample that cannot stand alone."""
         shape = sample.shape[1:]
         scale, old = padded(self.scale, shape, np.nan), padded(self.weight, shape, np.nan)
         scale = np.where(np.isnan(scale), _inverse_size(sample), scale)

@@ -25,12 +25,17 @@ def calibrate(
 ) -> tuple[Views, Gauge, Gauge, Threshold]:
     """Return the views, the system's and the nodes' gauges, and the threshold.
 
-    Rows that cover less than two days, and less than the earlier fit, only move its calibration.
+    Rows that cover less than two days and less than the earlier fit, or that lack some of its
+    series, only move its calibration.
     """
     deviation, steps = history.deviation[-_MOST_ROWS:], history.steps[-_MOST_ROWS:]
     is_held_out = (np.arange(len(history.steps)) >= history.n_fitted)[-_MOST_ROWS:]
-    share = len(deviation) / min(previous.n_rows, 2 * history.rows_per_day) if previous else 1.0
-    earlier = previous if share < 1 else None
+    share, earlier = 1.0, None
+    if previous is not None:
+        share = min(1.0, len(deviation) / min(previous.n_rows, 2 * history.rows_per_day))
+        was_seen = ~np.isnan(padded(previous.baseline.centre, deviation.shape[1:], np.nan))
+        lacks_series = (was_seen & np.isnan(np.fmax.reduce(deviation))).any()
+        earlier = previous if share < 1 or lacks_series else None
     spans = list(pieces(steps, encoder.rows_at_once(settings.device)))
 
     encoded: list[Encoded] = []
@@ -95,4 +100,4 @@ def _blend_gauges(old: Gauge, new: Gauge, share: float) -> Gauge:
         before = padded(before, now.shape, np.nan)
         return np.where(np.isnan(before), now, before + share * (now - before))
 
-    return Gauge(new.by_node, blend(old.usual, new.usual), blend(old.high_unrest, new.high_unrest))
+    return Gauge(new.by_node, blend(old.usual, new.usual), blend(old.high, new.high))
