@@ -26,7 +26,7 @@ def test_timeline_shows_scores_threshold_and_incidents(detector, data):
 def test_no_line_crosses_a_gap(detector, data):
     X = pd.concat([data.test[:50], data.test[300:350]])
     line = plotting.ScoreTimelineDisplay.from_estimator(detector, X).ax_.lines[0].get_ydata()
-    assert np.isnan(line[50:52]).all()
+    assert np.flatnonzero(np.isnan(line)).tolist() == [50]
 
 
 def test_deviations_show_the_leading_metric(detector, data):
@@ -46,14 +46,14 @@ def test_training_curves(detector):
 
 @pytest.mark.parametrize("name", ["NodeHeatmapDisplay", "GraphDisplay"])
 def test_200_services_with_long_odd_names_stay_readable(name):
-    names = [f"$\\unknown{{$-{'long-' * 20}{number}" for number in range(200)]
+    names = [f"$\\unknown{{$-{'long-' * 9}{number}{'-tail' * 9}" for number in range(200)]
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(160, 200)), columns=names)
     X.iloc[150:, 77] += 50
     display = getattr(plotting, name).from_estimator(quick(max_epochs=0).fit(X[:100]), X[100:])
     display.figure_.savefig(io.BytesIO())
     labels = display.ax_.get_yticklabels() if "Heatmap" in name else display.ax_.texts
     labels = [label for label in labels if label.get_text()]
-    assert labels[0].get_text().endswith("-77")
+    assert labels[0].get_text() == "…77…"
     boxes = [label.get_window_extent() for label in labels]
     assert all(box.count_overlaps(boxes) == 1 for box in boxes)
     assert all(display.figure_.bbox.contains(*corner) for box in boxes for corner in box.corners())

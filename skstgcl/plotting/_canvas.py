@@ -1,5 +1,8 @@
 """What all displays share: matplotlib, loaded late, and readable labels."""
 
+import os
+import re
+from collections.abc import Iterable
 from types import ModuleType
 from typing import Any
 
@@ -23,12 +26,24 @@ def axes(ax: Any, size: tuple[float, float]) -> Any:
     return pyplot().subplots(figsize=size, layout="constrained")[1] if ax is None else ax
 
 
-def short(name: Any, most: int = 32) -> str:
-    """Cut the middle, as long names mostly differ at their ends. A $ stays text, not maths."""
-    text = str(name)
-    if len(text) > most:
-        text = f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
-    return text.replace("$", r"\$")
+def short_names(names: Iterable[Any], most: int = 32) -> dict[Any, str]:
+    """Fit names to a width: drop the words that all share at either end, then cut the middle."""
+    texts = {name: str(name) for name in names}
+    if len(texts) > 1 and max(map(len, texts.values())) > most:
+        head = _shared_words(list(texts.values()))
+        tail = _shared_words([text[head:][::-1] for text in texts.values()])
+        texts = {
+            name: "…" * bool(head) + text[head : len(text) - tail] + "…" * bool(tail)
+            for name, text in texts.items()
+        }
+    for name, text in texts.items():
+        cut = f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}" if len(text) > most else text
+        texts[name] = cut.replace("$", r"\$")  # or matplotlib would read it as maths
+    return texts
+
+
+def _shared_words(texts: list[str]) -> int:
+    return len(re.sub(r"[^\W_]+$", "", os.path.commonprefix(texts)))  # noqa: RUF071
 
 
 def label_time_axis(ax: Any, index: pd.Index) -> None:
@@ -49,5 +64,4 @@ def broken_at_gaps(values: pd.Series | pd.DataFrame) -> Any:
         return values
     clock = Clock.learn(index)
     (after,) = np.nonzero(clock.steps_since_previous(index, None) > LONG_GAP_STEPS)
-    step = pd.Timedelta(seconds=clock.step)
-    return values.reindex(index.union(index[after - 1] + step).union(index[after] - step))
+    return values.reindex(index.union(index[after - 1] + pd.Timedelta(seconds=clock.step)))

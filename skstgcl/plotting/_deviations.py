@@ -56,11 +56,12 @@ class DeviationDisplay:
             )
         axes = np.ravel(axes)
         observed, expected = map(_canvas.broken_at_gaps, (self.observed, self.expected))
+        nodes, metrics = (_canvas.short_names(level, 48) for level in observed.columns.levels)
         for ax, name in zip(axes, observed.columns, strict=True):
             ax.plot(observed.index, observed[name], color=_canvas.DATA, lw=1, label="observed")
             ax.plot(expected.index, expected[name], "--", color=_canvas.MUTED, label="expected")
             ax.axvspan(*self.span, color=_canvas.ALARM, alpha=0.12)
-            ax.set_title(" · ".join(_canvas.short(part, 40) for part in name), fontsize=9)
+            ax.set_title(f"{nodes[name[0]]} · {metrics[name[1]]}", fontsize=9)
             ax.margins(x=0)
         axes[0].legend(loc="best", ncols=2, fontsize=8)
         _canvas.label_time_axis(axes[-1], observed.index)

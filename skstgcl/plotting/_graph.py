@@ -68,10 +68,11 @@ class GraphDisplay:
         dots = ax.scatter(
             *points.T, 80 + 400 * share, share, cmap="Reds", vmin=0, vmax=1, edgecolors="black"
         )
+        names = _canvas.short_names(self.blame.index, 28)
         for node, (x, y) in zip(nodes, points, strict=True):
             side = "left" if x > 0 else "right"
             place = (1.08 * x + np.copysign(0.03, x), y * (1.08 + 0.1 * y**16))
-            ax.text(*place, _canvas.short(node, 28), ha=side, va="center", fontsize=8)
+            ax.text(*place, names[node], ha=side, va="center", fontsize=8)
         ax.set(xlim=(-2, 2), ylim=(-1.3, 1.3), aspect="equal")
         ax.set_axis_off()
         ax.set_title(f"Learned associations: {len(nodes)} of {len(self.blame)} services")

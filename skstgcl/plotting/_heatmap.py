@@ -31,10 +31,8 @@ class NodeHeatmapDisplay:
     def plot(self, ax: Any = None) -> Self:
         anomaly = -self.node_scores
         worst = anomaly.max().nlargest(self.max_nodes).index
-        shown = _canvas.broken_at_gaps(anomaly[worst])
-        merged = -(-len(shown) // _MOST_COLUMNS)
-        cells = shown.groupby(np.arange(len(shown)) // merged).max().to_numpy().T
-        edges = shown.index[::merged].append(shown.index[-1:])
+        edges, cells = _worst_in_columns(anomaly[worst])
+        names = _canvas.short_names(anomaly.columns)
 
         ax = _canvas.axes(ax, (11, 1.4 + 0.2 * len(worst)))
         mesh = ax.pcolormesh(
@@ -45,11 +43,25 @@ class NodeHeatmapDisplay:
             vmin=0,
             vmax=max(np.nanmax(cells), 1),
         )
-        ax.set_yticks(np.arange(len(worst)) + 0.5, map(_canvas.short, worst), fontsize=8)
+        ax.set_yticks(np.arange(len(worst)) + 0.5, [names[node] for node in worst], fontsize=8)
         ax.set_ylim(len(worst), 0)
         if len(worst) < anomaly.shape[1]:
             ax.set_title(f"The worst {len(worst)} of {anomaly.shape[1]} services", fontsize=10)
         ax.figure.colorbar(mesh, ax=ax, label="anomaly score", pad=0.01)
-        _canvas.label_time_axis(ax, shown.index)
+        _canvas.label_time_axis(ax, edges)
         self.ax_, self.figure_ = ax, ax.figure
         return self
+
+
+def _worst_in_columns(anomaly: pd.DataFrame) -> tuple[pd.Index, np.ndarray]:
+    """Edges of equal spans of time, and the (node, span) maxima, NaN where there is no row."""
+    index = anomaly.index
+    if isinstance(index, pd.DatetimeIndex):
+        step = index.diff().median() if len(index) > 1 else pd.Timedelta(minutes=1)
+    else:
+        index, step = pd.RangeIndex(len(index)), 1
+    position = np.rint((index - index[0]) / step).astype(int)
+    merged = position[-1] // _MOST_COLUMNS + 1
+    spans = np.arange(position[-1] // merged + 2)
+    cells = anomaly.groupby(np.asarray(position // merged)).max().reindex(spans[:-1])
+    return index[0] + pd.Index(spans * merged) * step, cells.to_numpy().T

@@ -17,15 +17,21 @@ class ScoreTimelineDisplay:
     The worst incidents carry the name of their leading node. Drawing sets ``ax_`` and ``figure_``.
     """
 
-    def __init__(self, *, scores: pd.Series, offset: float, incidents: pd.DataFrame) -> None:
+    def __init__(
+        self, *, scores: pd.Series, offset: float, incidents: pd.DataFrame, nodes: pd.Index
+    ) -> None:
         self.scores = scores
         self.offset = offset
         self.incidents = incidents
+        self.nodes = nodes
 
     @classmethod
     def from_estimator(cls, detector: AdaptiveSTGraphDetector, X: Any, *, ax: Any = None) -> Self:
         scores = pd.Series(detector.score_samples(X), read_table(X).index)
-        return cls(scores=scores, offset=detector.offset_, incidents=detector.incidents(X)).plot(ax)
+        incidents, nodes = detector.incidents(X), detector.nodes_
+        return cls(scores=scores, offset=detector.offset_, incidents=incidents, nodes=nodes).plot(
+            ax
+        )
 
     def plot(self, ax: Any = None) -> Self:
         ax = _canvas.axes(ax, (11, 3.6))
@@ -45,13 +51,14 @@ class ScoreTimelineDisplay:
 
     def _name_incidents(self, ax: Any) -> None:
         left, right = ax.get_xlim()
+        names = _canvas.short_names(self.nodes, 20)
         taken: list[float] = []
         for incident in self.incidents.nlargest(_MOST_NAMED, "severity").itertuples():
             place = (ax.xaxis.convert_units(incident.start) - left) / (right - left)
             if all(abs(place - other) > 0.12 for other in taken):
                 taken.append(place)
                 ax.annotate(
-                    _canvas.short(incident.nodes[0], 20),
+                    names[incident.nodes[0]],
                     (incident.start, incident.severity - self.offset),
                     xytext=(0, 4),
                     textcoords="offset points",
