@@ -53,7 +53,7 @@ class Stream:
     def update(self, rows: Any) -> np.ndarray:
         """Score new rows, in any form that the detector takes. Higher is more normal.
 
-        One row may also be a Series, named by its timestamp if there is one, or a 1-D array.
+        One row may also be a Series, named by its timestamp if there is one, a dict or an array.
         After an error the stream is as it was before the call.
         """
         table = read_table(_as_rows(rows))
@@ -107,7 +107,8 @@ class Stream:
     def _match(self, table: Table) -> Match:
         if table.columns is not None and self._matched and table.columns.equals(self._matched[0]):
             return self._matched[1]
-        return self._model.schema.match(table)
+        # Only a first update with no known column is surely a mistake.
+        return self._model.schema.match(table, allow_none=self.n_rows > 0)
 
     def _check_time(self, index: pd.Index) -> None:
         last, has_clock = self._run.last_instant, isinstance(index, pd.DatetimeIndex)
@@ -150,7 +151,7 @@ class Stream:
 
 
 def _as_rows(rows: Any) -> Any:
-    if isinstance(rows, pd.Series):
-        return rows.to_frame().T
+    if isinstance(rows, pd.Series | dict):
+        return pd.Series(rows).to_frame().T
     is_flat = isinstance(rows, np.ndarray | list) and np.ndim(rows) == 1
     return [rows] if is_flat else rows

@@ -87,8 +87,9 @@ def test_one_wild_training_value_does_not_blind_a_series(data, calm):
     )
 
 
-def test_the_same_instants_score_alike_in_any_zone(data):
-    fitted = quick().fit(data.train.tz_localize("Asia/Kolkata"))
+@pytest.mark.parametrize("zone", ["Asia/Kolkata", "dateutil/Asia/Kolkata", "+05:30"])
+def test_the_same_instants_score_alike_in_any_zone(data, zone):
+    fitted = quick().fit(data.train.tz_localize(zone))
     test = data.test.tz_localize("Asia/Kolkata")
     np.testing.assert_array_equal(
         fitted.score_samples(test.tz_convert("America/Lima")), fitted.score_samples(test)

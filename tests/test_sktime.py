@@ -25,10 +25,15 @@ def plain(small):
 @pytest.mark.parametrize("make", [lambda _: Lag([0, 1, 2]), lambda c: summarizer(c, lag=[0, 1, 3])])
 def test_lagged_copies_are_not_windowed_twice(small, plain, make):
     step = SktimeTransformer(make(list(flat(small.train).columns)))
-    pipeline = make_pipeline(step, quick()).fit(small.train)
+    pipeline = make_pipeline(step, quick()).set_output(transform="pandas").fit(small.train)
     assert list(pipeline[-1].nodes_) == list(plain.nodes_)
     assert_same_scores(pipeline.score_samples(small.test), plain.score_samples(small.test))
     assert list(step.get_feature_names_out()) == list(step.transform(small.test).columns)
+
+
+def test_lags_as_a_column_level(small, plain):
+    lagged = Lag([0, 1], flatten_transform_index=False).fit_transform(flat(small.train))
+    assert list(quick().fit(lagged).nodes_) == list(plain.nodes_)
 
 
 def test_lagged_arrays_regain_their_nodes(small, plain):

@@ -112,6 +112,13 @@ def test_new_service_is_reported_once_and_changes_nothing(detector, calm, recwar
     assert sum("newcomer__cpu" in str(warning.message) for warning in recwarn) == 1
 
 
+@pytest.mark.filterwarnings("ignore:X ")
+def test_a_row_of_only_new_services_does_not_stop_a_running_stream(detector, calm):
+    stream = detector.stream()
+    stream.update(calm[:5])
+    assert stream.update(pd.Series({"newcomer__cpu": 1.0}, name=calm.index[5])).tolist() == [0]
+
+
 def test_missing_service_is_silent_and_does_not_break_the_others(detector, calm):
     X = scaled(calm[:200], "storage-06", slice(150, 170), 3)
     stream = detector.stream()

@@ -6,8 +6,7 @@ from skstgcl._blame.tally import NEVER
 
 _POWER = 1.5
 _ENOUGH_TO_EXPLAIN = 0.7
-_LEARNED_EDGE_TRUST = 0.2
-_PASSED_ON = 0.8
+_LEARNED_EDGE_TRUST = 0.1
 _VICTIM_DISCOUNT = 0.3
 _MOST_HOPS = 6
 _ONLY_CALLER_SHARE = 0.3
@@ -20,7 +19,8 @@ def own_evidence(strength: np.ndarray, metric_kind: np.ndarray) -> tuple[np.ndar
     """
     total = np.bincount(metric_kind.ravel(), strength.ravel())[metric_kind]
     series = strength * np.sqrt(strength / np.maximum(total, 1e-12))
-    return series, (series**_POWER).sum(axis=0) ** (1 / _POWER)
+    # The discount raised a lone symptom to the power 1.5; the last root undoes that.
+    return series, ((series**_POWER).sum(axis=0) ** (1 / _POWER)) ** (2 / 3)
 
 
 def trace_causes(
@@ -44,14 +44,14 @@ def trace_causes(
     trust = np.concatenate([np.ones(len(calls)), np.full(len(later), _LEARNED_EDGE_TRUST)])
 
     needed = _ENOUGH_TO_EXPLAIN * evidence[victim] + 1e-12
-    explains = trust * np.minimum(evidence[suspect] / needed, 1) ** 2
+    explains = trust * np.minimum(evidence[suspect] / needed, 1) ** 4
     explained = np.zeros(n_nodes)
     np.maximum.at(explained, victim, explains)
     claim = explains * evidence[suspect]
     share = explained[victim] * claim / (np.bincount(victim, claim, n_nodes)[victim] + 1e-12)
     blame = evidence
     for _ in range(_MOST_HOPS):
-        blame = evidence + _PASSED_ON * np.bincount(suspect, share * blame[victim], n_nodes)
+        blame = evidence + np.bincount(suspect, share * blame[victim], n_nodes)
     blame = blame * (1 - _VICTIM_DISCOUNT * explained)
 
     # A fault may show only in the callers: suspect a callee if all of them suffer unexplained.

@@ -72,7 +72,7 @@ def explain(model: Model, tally: Tally, label: Labeller) -> Explanation:
         calls=model.numbered_calls,
         neighbours=model.encoder.weights["graph.neighbours"],
     )
-    series = (series * blame / np.maximum(evidence, 1e-12)).flat[schema.cells]
+    series = (series * blame / np.maximum(series.sum(axis=0), 1e-12)).flat[schema.cells]
 
     order = np.argsort(-series, kind="stable")
     cells, onset = schema.cells[order], tally.onset.flat[schema.cells[order]]

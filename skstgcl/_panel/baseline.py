@@ -47,7 +47,8 @@ class Baseline:
     ) -> tuple[Self, np.ndarray]:
         """Return the baseline and the training rows' deviations from it."""
         shape, source = match.source.shape, match.source.ravel()
-        seconds = clock.wall_seconds(index) if clock.step else np.empty(0)
+        has_clock = clock.step and isinstance(index, pd.DatetimeIndex)
+        seconds = clock.wall_seconds(index) if has_clock else np.empty(0)
         deviation = np.empty((len(values), source.size), np.float32)
         blocks = []
         for start in range(0, source.size, _SERIES_AT_ONCE):

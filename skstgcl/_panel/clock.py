@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+import pyarrow
 
 LONG_GAP_STEPS = 3.5
 _NANOSECONDS = 1e9
@@ -84,6 +85,6 @@ def to_zone(index: pd.DatetimeIndex, zone: str | int) -> pd.DatetimeIndex:
 def describe_zone(index: pd.DatetimeIndex) -> str | int | None:
     if index.tz is None:
         return None
-    # zoneinfo and pytz zones have a name; any other kind keeps its latest offset.
-    name = getattr(index.tz, "key", None) or getattr(index.tz, "zone", None)
-    return name or int(index[-1].utcoffset().total_seconds())
+    if isinstance(index.tz, timezone):
+        return int(index.tz.utcoffset(None).total_seconds())
+    return pyarrow.timestamp("ns", index.tz).tz  # names zoneinfo, pytz and dateutil zones alike

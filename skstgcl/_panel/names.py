@@ -36,6 +36,8 @@ def has_step_prefix(labels: list[Hashable]) -> bool:
 
 
 def parse_label(label: Hashable, drop_prefix: bool) -> Column:
+    if isinstance(label, tuple) and _LAG_PREFIX.fullmatch(flat_label(label)):
+        label = flat_label(label)  # Lag(flatten_transform_index=False)
     if isinstance(label, tuple):
         return Column(_name(label[0]), _name(label[-1]))
     if not isinstance(label, str):

@@ -109,7 +109,7 @@ class Schema:
         numbers = pd.unique(self.cells % len(self.nodes))
         return pd.Index([self.nodes[number] for number in numbers], name="node"), numbers
 
-    def match(self, table: Table) -> Match:
+    def match(self, table: Table, *, allow_none: bool = False) -> Match:
         unknown: list[Hashable] = []
         if table.columns is None or not self.labels:
             self._check_shape(table)
@@ -117,7 +117,7 @@ class Schema:
         else:
             column_series, unknown = self._match_names(list(table.columns))
         (used,) = np.nonzero(column_series != ABSENT)
-        if not len(used):
+        if not len(used) and not allow_none:
             raise ValueError(
                 f"None of X's columns ({list_some(unknown)}) was seen in fit, which had "
                 f"{list_some(self.labels)}. Use the same names, or fit again."

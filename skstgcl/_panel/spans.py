@@ -10,6 +10,8 @@ def rows_between(index: pd.Index, start: Any, end: Any) -> slice:
     """The rows from ``start`` to ``end`` inclusive, by label as in ``.loc``. It may be empty."""
     if isinstance(index, pd.DatetimeIndex):
         start, end = _as_time(start, index), _as_time(end, index)
+    elif any(isinstance(label, int) and label < 0 for label in (start, end)):
+        raise ValueError("start and end are row labels, and do not count back from the last row.")
     try:
         return slice(*map(int, index.slice_locs(start, end)))
     except (KeyError, TypeError, ValueError) as error:
@@ -23,7 +25,8 @@ def require_rows(index: pd.Index, start: Any, end: Any) -> slice:
     rows = rows_between(index, start, end)
     if rows.start >= rows.stop:
         raise ValueError(
-            f"X has no rows from {start} to {end}; its rows run from {index[0]} to {index[-1]}."
+            f"X has no rows from {start or 'its start'} to {end or 'its end'}; its rows run from "
+            f"{index[0]} to {index[-1]}."
         )
     return rows
 

@@ -3,6 +3,7 @@
 from dataclasses import astuple
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 from skstgcl._panel import statistics
 from skstgcl._panel.clock import LONG_GAP_STEPS, pieces
@@ -17,6 +18,7 @@ from skstgcl._training.history import History
 
 _MOST_ROWS = 30_000
 _SAMPLE_ROWS = 6000
+_INCIDENT_WINDOW = 9
 _MOST_DOUBT = 2.0
 
 
@@ -58,14 +60,17 @@ def calibrate(
         return View.learn(rows, name != "change", trust)
 
     wander = statistics.wander(deviation)
+    first_look = view("level", deviation[is_sampled], trust=1 - wander)
+    energy = np.concatenate([first_look.node_energy(deviation[rows]) for rows in spans])
+    is_ordinary = is_sampled & ~_in_local_incident(energy)
     views = Views(
-        view("level", deviation[is_sampled], trust=1 - wander),
+        view("level", deviation[is_ordinary], trust=1 - wander),
         view("error", sample("error")),
         view("change", sample("change")),
     )
     signs = [views.signs(deviation[rows], encoded.pop(0)) for rows in spans]
     joined = Signs(*map(np.concatenate, zip(*signs, strict=True)))
-    sampled = Signs(*(sign[is_sampled] for sign in joined))
+    sampled = Signs(*(sign[is_ordinary] for sign in joined))
     system, nodes = (Gauge.learn(sampled, by_node) for by_node in (False, True))
     if earlier:
         system = _blend_gauges(earlier.system_gauge, system, share)
@@ -87,6 +92,17 @@ def calibrate(
         pairs = zip(astuple(earlier.threshold), astuple(threshold), strict=True)
         threshold = Threshold(*(old + share * (new - old) for old, new in pairs))
     return views, system, nodes, threshold
+
+
+def _in_local_incident(energy: np.ndarray) -> np.ndarray:
+    """Rows in which a few nodes stand out for long. Short spikes stay, to be learned as normal."""
+    energy = np.nan_to_num(energy)
+    mean = energy.mean(axis=1)
+    lasting_peak = np.max([median_filter(node, _INCIDENT_WINDOW) for node in energy.T], axis=0)
+    cushion = np.median(mean) + 1e-3
+    contrast = np.log((lasting_peak + cushion) / (mean + cushion))
+    middle, upper = np.quantile(contrast, [0.5, 0.75])
+    return contrast > upper + 3 * (upper - middle)
 
 
 def _doubt(wander: np.ndarray, n_rows: int, rows_per_day: int) -> float:

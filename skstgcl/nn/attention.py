@@ -34,7 +34,7 @@ class SpaceTimeAttention(nn.Module):
 
         # A product with this (head, channel) table sums each head's few channels far faster
         # than a reduction over so short an axis.
-        heads = torch.eye(self.n_heads, device=states.device)
+        heads = torch.eye(self.n_heads, dtype=states.dtype, device=states.device)
         heads = heads.repeat_interleave(self.head_width, dim=1)
         query = self.query(states).flatten(0, 2) / math.sqrt(self.head_width)
         weights = torch.stack([heads @ (query * token).T for token in tokens]).softmax(dim=0)

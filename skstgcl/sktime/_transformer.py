@@ -47,7 +47,7 @@ class SktimeTransformer(TransformerMixin, BaseEstimator):
             raise ValueError(SEGMENTER_REFUSAL)
         if any(isinstance(part, WindowSummarizer) and part.truncate == "bfill" for part in parts):
             raise ValueError("truncate='bfill' fills rows from later ones. Use truncate=None.")
-        frame = _flat_frame(X)
+        frame = whole = _flat_frame(X)
         self._remembers_rows = any(isinstance(part, Lag | WindowSummarizer) for part in parts)
         if self._remembers_rows:
             # These join new rows to the training rows and look back. Numbering the training
@@ -58,13 +58,15 @@ class SktimeTransformer(TransformerMixin, BaseEstimator):
         self.transformer_ = self.transformer.clone().fit(frame)
         self.n_features_in_ = frame.shape[1]
         self._columns = list(frame.columns)
-        self._names_out = list(self.transform(_flat_frame(X).iloc[:100]).columns)
+        self._names_out = list(self._transform(whole.iloc[:100]).columns)
         return self
 
     def transform(self, X: Any) -> pd.DataFrame:
         """Transform ``X`` from its own rows alone."""
         check_is_fitted(self)
-        frame = _flat_frame(X)
+        return self._transform(_flat_frame(X))
+
+    def _transform(self, frame: pd.DataFrame) -> pd.DataFrame:
         if different := sorted(set(frame.columns) ^ set(self._columns)):
             raise ValueError(f"X and the training data differ in columns {list_some(different)}.")
         inner = frame[self._columns]
