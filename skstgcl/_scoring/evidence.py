@@ -15,7 +15,7 @@ _PEAK_POWER = 8
 _FAULT_CUSHIONS = [[0.15], [0.3]]
 _LEAST_USUAL = 0.05
 _LEAST_HIGH = 0.1
-_SPANS = {"fault": 16, "acute": 14, "chronic": 80, "old_contrast": 200, "new_contrast": 2}
+_SPANS = {"fault": 20, "acute": 14, "chronic": 80, "old_contrast": 200, "new_contrast": 2}
 _ACUTE_CAP = 2.5
 _CHRONIC_WEIGHT = 0.25
 _CONTRAST_WEIGHT = 0.7
@@ -106,7 +106,7 @@ def _terms(channels: np.ndarray, usual: np.ndarray) -> Terms:
     level, peak_level, error, change, fault, peak_fault = ratios.swapaxes(0, 1)
     return Terms(
         instant=0.16 * peak_level + 0.03 * fault + 0.02 * peak_fault,
-        fault=0.14 * fault + 0.05 * peak_fault,
+        fault=0.18 * fault + 0.07 * peak_fault,
         unrest=0.09 * level + 0.05 * peak_level + 0.16 * error + 0.10 * change,
         contrast=peak_level - level,
     )

@@ -9,7 +9,7 @@ from skstgcl._panel import statistics
 from skstgcl._panel.relations import Relations
 
 FAULT_SIZES = (4.0, 80.0)
-HARMLESS_SHIFT = 4.0
+HARMLESS_SHIFT = 9.0
 _RARE_HARMLESS_SHIFT = 12.0
 _LEAST_STEP = 0.02
 _SILENT_SHARE = 0.03
