@@ -20,7 +20,7 @@ from skstgcl._scoring.encoder import choose_device
 from skstgcl._scoring.model import Model
 from skstgcl._scoring.run import Piece, Run
 from skstgcl._settings import Settings, check_device, read_duration
-from skstgcl._training.self_test import injected_fault_score
+from skstgcl._training.label_free import injected_fault_score
 from skstgcl.model_selection import anomaly_score
 from skstgcl.streaming import Stream
 

@@ -113,7 +113,7 @@ def test_incidents_against_a_plain_grouping(detector, data, min_duration, cooldo
     expected = [list(data.test.index[group[[0, -1]]]) for group in groups if len(group) >= least]
     found = detector.incidents(data.test, min_duration=min_duration, cooldown=cooldown)
     assert expected
-    assert found[["start", "end"]].to_numpy().tolist() == expected
+    assert [[row.start, row.end] for row in found.itertuples()] == expected
 
 
 def test_no_incident_gives_an_empty_frame(detector, calm):

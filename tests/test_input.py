@@ -119,7 +119,7 @@ def test_nothing_bridges_a_long_gap(small, fitted):
 
 def test_another_step_is_reported(detector, data):
     with pytest.warns(UserWarning, match="every 300 s"):
-        detector.score_samples(data.test[::5])
+        detector.score_samples(data.test.iloc[::5])
 
 
 def test_a_lag_in_the_name_alone_drops_nothing():
@@ -131,7 +131,7 @@ def test_a_lag_in_the_name_alone_drops_nothing():
 
 
 BAD_INPUT = {
-    "not sorted.*sort_index": lambda X: X[::-1],
+    "not sorted.*sort_index": lambda X: X.iloc[::-1],
     "duplicate timestamps.*groupby": lambda X: X.iloc[[0, 1, 1, 2, 3]],
     "NaT": lambda X: X.set_axis(X.index.where(X.index != X.index[3])),
     "not numeric: 'host'.*to_numeric": lambda X: flat(X).assign(host="a"),

@@ -3,7 +3,6 @@
 from dataclasses import astuple
 
 import numpy as np
-from scipy.ndimage import median_filter
 
 from skstgcl._panel import statistics
 from skstgcl._panel.clock import LONG_GAP_STEPS, pieces
@@ -15,36 +14,27 @@ from skstgcl._scoring.threshold import Threshold
 from skstgcl._scoring.views import View
 from skstgcl._settings import Settings
 from skstgcl._training.history import History
+from skstgcl._training.incidents import in_local_incident
 
 _MOST_ROWS = 30_000
 _SAMPLE_ROWS = 6000
-_INCIDENT_WINDOW = 9
 _MOST_DOUBT = 2.0
 
 
 def calibrate(
     encoder: Encoder, history: History, settings: Settings, previous: Model | None
 ) -> tuple[Views, Gauge, Gauge, Threshold]:
-    """Return the views, the system's and the nodes' gauges, and the threshold.
-
-    Rows that cover less than two days and less than the earlier fit, or that lack some of its
-    series, only move its calibration.
-    """
+    """Return the views, the system's and the nodes' gauges, and the threshold."""
     deviation, steps = history.deviation[-_MOST_ROWS:], history.steps[-_MOST_ROWS:]
     is_held_out = (np.arange(len(history.steps)) >= history.n_fitted)[-_MOST_ROWS:]
-    share, earlier = 1.0, None
-    if previous is not None:
-        share = min(1.0, len(deviation) / min(previous.n_rows, 2 * history.rows_per_day))
-        was_seen = ~np.isnan(padded(previous.baseline.centre, deviation.shape[1:], np.nan))
-        lacks_series = (was_seen & np.isnan(np.fmax.reduce(deviation))).any()
-        earlier = previous if share < 1 or lacks_series else None
+    share, earlier = _share_of_new_rows(deviation, history.rows_per_day, previous)
     spans = list(pieces(steps, encoder.rows_at_once(settings.device)))
+    follows_gap = [steps[rows.start] > LONG_GAP_STEPS for rows in spans]
 
     encoded: list[Encoded] = []
     memory: dict[str, np.ndarray] = {}
-    for rows in spans:
-        memory = {} if steps[rows.start] > LONG_GAP_STEPS else memory
-        piece, memory = encoder.encode(deviation[rows], memory, settings.device)
+    for rows, is_fresh in zip(spans, follows_gap, strict=True):
+        piece, memory = encoder.encode(deviation[rows], {} if is_fresh else memory, settings.device)
         encoded.append(piece._replace(adjacency=np.empty(0)))
 
     is_sampled = np.zeros(len(deviation), bool)
@@ -62,7 +52,7 @@ def calibrate(
     wander = statistics.wander(deviation)
     first_look = view("level", deviation[is_sampled], trust=1 - wander)
     energy = np.concatenate([first_look.node_energy(deviation[rows]) for rows in spans])
-    is_ordinary = is_sampled & ~_in_local_incident(energy)
+    is_ordinary = is_sampled & ~in_local_incident(energy)
     views = Views(
         view("level", deviation[is_ordinary], trust=1 - wander),
         view("error", sample("error")),
@@ -77,8 +67,8 @@ def calibrate(
         nodes = _blend_gauges(earlier.node_gauge, nodes, share)
 
     evidence, weighed = Evidence(system), []
-    for rows, piece_signs in zip(spans, signs, strict=True):
-        evidence = Evidence(system) if steps[rows.start] > LONG_GAP_STEPS else evidence
+    for piece_signs, is_fresh in zip(signs, follows_gap, strict=True):
+        evidence = Evidence(system) if is_fresh else evidence
         weighed.append(evidence.weigh(piece_signs)[:, 0])
     has_data = ~np.isnan(joined.fault).all(axis=1)
     n_rows = max(has_data.sum(), earlier.n_rows if earlier else 0)
@@ -94,15 +84,19 @@ def calibrate(
     return views, system, nodes, threshold
 
 
-def _in_local_incident(energy: np.ndarray) -> np.ndarray:
-    """Rows in which a few nodes stand out for long. Short spikes stay, to be learned as normal."""
-    energy = np.nan_to_num(energy)
-    mean = energy.mean(axis=1)
-    lasting_peak = np.max([median_filter(node, _INCIDENT_WINDOW) for node in energy.T], axis=0)
-    cushion = np.median(mean) + 1e-3
-    contrast = np.log((lasting_peak + cushion) / (mean + cushion))
-    middle, upper = np.quantile(contrast, [0.5, 0.75])
-    return contrast > upper + 3 * (upper - middle)
+def _share_of_new_rows(
+    deviation: np.ndarray, rows_per_day: int, previous: Model | None
+) -> tuple[float, Model | None]:
+    """How much the rows count, and the model whose calibration they only move, if any.
+
+    They replace it if they have all its series, and cover two days or as much as it saw.
+    """
+    if previous is None:
+        return 1.0, None
+    share = min(1.0, len(deviation) / min(previous.n_rows, 2 * rows_per_day))
+    was_seen = ~np.isnan(padded(previous.baseline.centre, deviation.shape[1:], np.nan))
+    lacks_series = (was_seen & np.isnan(np.fmax.reduce(deviation))).any()
+    return share, previous if share < 1 or lacks_series else None
 
 
 def _doubt(wander: np.ndarray, n_rows: int, rows_per_day: int) -> float:
