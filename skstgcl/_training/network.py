@@ -53,7 +53,8 @@ def fit_encoder(
     if previous is not None:
         _carry_over(previous.weights, start, injector.is_live)
         max_epochs = -(-max_epochs // _CONTINUED_SHARE)
-        learning_rate *= _CONTINUED_RATE
+        # A few hours show one side of the day, and must not unteach the network the rest.
+        learning_rate *= _CONTINUED_RATE * min(1.0, n_fitted / (2 * history.rows_per_day))
 
     def batches(rows: slice, repeats: bool) -> Batches:
         window_length = settings.window_length
@@ -74,12 +75,9 @@ def fit_encoder(
 
 def _carry_over(old: weights.Weights, new: weights.Weights, is_live: np.ndarray) -> None:
     """Write the old weights into the new ones, whose extra nodes and metrics come last."""
-    n_metrics, n_nodes = old["step_size"].shape
+    n_nodes = len(old["graph.neighbours"])
     for name, values in old.items():
-        if name == "step_size":
-            known = new[name][:n_metrics, :n_nodes]
-            np.copyto(known, values, where=~is_live[:n_metrics, :n_nodes])
-        elif not name.startswith("graph."):
+        if not name.startswith("graph."):
             new[name][tuple(map(slice, values.shape))] = values
 
     # A node with no new data keeps its neighbours, and an edge that stays keeps its weights.
