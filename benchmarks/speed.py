@@ -5,7 +5,6 @@ shortens them, which leaves its scoring speed as it is but not its fit time or a
 """
 
 import argparse
-import time
 import timeit
 
 import pandas as pd
@@ -20,19 +19,12 @@ from skstgcl.datasets import make_cloud_metrics
 SIZES = {"19x1": (19, 8640, 4320), "50x6": (50, 10_080, 4320), "500x6": (500, 2880, 1440)}
 
 
-def fastest(call, repeat):
-    return min(timeit.repeat(call, number=1, repeat=repeat))
-
-
-def measure(model, train, test, labels, anomaly_scores, make_row_scorer):
-    started = time.perf_counter()
-    model.fit(train)
-    return {
-        "fit_s": time.perf_counter() - started,
-        "rows_per_s": len(test) / fastest(lambda: anomaly_scores(test), 5),
-        "one_row_ms": 1000 * fastest(make_row_scorer(), 50),
-        "ap": average_precision_score(labels, anomaly_scores(test)),
-    }
+def seconds(calls, rounds):
+    """Each call's fastest time. They take turns, so that a noisy machine treats them alike."""
+    times = [
+        {name: timeit.timeit(call, number=1) for name, call in calls.items()} for _ in range(rounds)
+    ]
+    return pd.DataFrame(times).min()
 
 
 def compare(size, peer_params):
@@ -43,20 +35,24 @@ def compare(size, peer_params):
         train, test = (X.xs("latency", axis=1, level=1) for X in (train, test))
     ours, peer = AdaptiveSTGraphDetector(device="cpu", random_state=0), LSTMAD(**peer_params)
 
-    def stream_one_row():
-        stream, rows = ours.stream(), iter([test[row : row + 1] for row in range(50)])
-        return lambda: stream.update(next(rows))
-
-    def score_shortest_input():
-        shortest = test[: peer.window_size + 1]
-        return lambda: peer.decision_function(shortest)
-
-    task = train, test, data.test_labels
-    results = {
-        "skstgcl": measure(ours, *task, lambda X: -ours.score_samples(X), stream_one_row),
-        "LSTMAD": measure(peer, *task, peer.decision_function, score_shortest_input),
+    fit_s = seconds({"skstgcl": lambda: ours.fit(train), "LSTMAD": lambda: peer.fit(train)}, 1)
+    scorers = {
+        "skstgcl": lambda: -ours.score_samples(test),
+        "LSTMAD": lambda: peer.decision_function(test),
     }
-    return pd.DataFrame(results).T.rename_axis(size)
+    stream, rows = ours.stream(), iter([test[row : row + 1] for row in range(50)])
+    shortest = test[: peer.window_size + 1]
+    one_row = {
+        "skstgcl": lambda: stream.update(next(rows)),
+        "LSTMAD": lambda: peer.decision_function(shortest),
+    }
+    results = {
+        "fit_s": fit_s,
+        "rows_per_s": len(test) / seconds(scorers, 9),
+        "one_row_ms": 1000 * seconds(one_row, 50),
+        "ap": {name: average_precision_score(data.test_labels, s()) for name, s in scorers.items()},
+    }
+    return pd.DataFrame(results).rename_axis(size)
 
 
 def main():

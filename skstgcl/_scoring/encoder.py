@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-_NODE_ROWS_AT_ONCE = {"cpu": 12_288, "cuda": 1_000_000}
+_NODE_ROWS_AT_ONCE = {"cpu": 24_576, "cuda": 1_000_000}
 _MOST_ROWS_AT_ONCE = 1024
 
 
@@ -28,7 +28,7 @@ class Encoder:
         return {}
 
     def rows_at_once(self, device: str) -> int:
-        """Few enough to stay in the CPU's cache, or well within a GPU's memory."""
+        """Enough to spread the cost of each call, and few enough to bound the memory."""
         budget = _NODE_ROWS_AT_ONCE["cpu" if device == "cpu" else "cuda"]
         width = self.sizes["n_nodes"] * (1 + self.sizes["n_metrics"] // 16)
         return int(np.clip(budget // width, 8, _MOST_ROWS_AT_ONCE))

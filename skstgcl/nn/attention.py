@@ -7,6 +7,8 @@ from torch import Tensor, nn
 
 from skstgcl.nn.windows import Memory, with_past
 
+_ROWS_IN_CACHE = 1536
+
 
 class SpaceTimeAttention(nn.Module):
     """Each node attends to its closest neighbours now, and to itself through the window.
@@ -29,17 +31,25 @@ class SpaceTimeAttention(nn.Module):
         n_steps, n_past = len(states), self.lags[-1]
         content = self.content(states)
         history = with_past(content, n_past, memory, "attention")
-        tokens = [history[n_past - lag : n_past - lag + n_steps].flatten(0, 2) for lag in self.lags]
-        tokens += [content.flatten(0, 2).index_select(0, column) for column in sources.T]
+        past = [history[n_past - lag : n_past - lag + n_steps].flatten(0, 2) for lag in self.lags]
+        content = content.flatten(0, 2)
+        query = self.query(states).flatten(0, 2) / math.sqrt(self.head_width)
 
         # A product with this (head, channel) table sums each head's few channels far faster
         # than a reduction over so short an axis.
         heads = torch.eye(self.n_heads, dtype=states.dtype, device=states.device)
         heads = heads.repeat_interleave(self.head_width, dim=1)
-        query = self.query(states).flatten(0, 2) / math.sqrt(self.head_width)
-        weights = torch.stack([heads @ (query * token).T for token in tokens]).softmax(dim=0)
-        first, *others = (weight.T @ heads for weight in weights)
-        mixed = first * tokens[0]
-        for weight, token in zip(others, tokens[1:], strict=True):
-            mixed = torch.addcmul(mixed, weight, token)
+
+        def mix(rows: slice) -> Tensor:
+            tokens = [earlier[rows] for earlier in past]
+            tokens += [content.index_select(0, column) for column in sources[rows].T]
+            logits = torch.stack([heads @ (query[rows] * token).T for token in tokens])
+            first, *others = (weight.T @ heads for weight in logits.softmax(dim=0))
+            mixed = first * tokens[0]
+            for weight, token in zip(others, tokens[1:], strict=True):
+                mixed.addcmul_(weight, token)
+            return mixed
+
+        block = len(query) if query.is_cuda or query.requires_grad else _ROWS_IN_CACHE
+        mixed = torch.cat([mix(slice(row, row + block)) for row in range(0, len(query), block)])
         return self.output(mixed).view_as(states)

@@ -28,15 +28,16 @@ class NodeGRU(nn.Module):
         """``nn.GRU``'s equations. Its CPU kernel does not vectorise gates as narrow as ours."""
         input_weight, state_weight, input_bias, state_bias = self.gru.parameters()
         width = self.gru.hidden_size
-        driven = torch.baddbmm(
-            input_bias.unsqueeze(1), input_weight.expand(len(sequences), -1, -1), sequences.mT
-        )
-        gate_inputs = driven[:, : 2 * width] + state_bias[: 2 * width, None]
         gate_weight, new_weight = state_weight.split([2 * width, width])
-        new_bias = state_bias[2 * width :, None]
+        gate_bias, new_bias = state_bias.unsqueeze(1).split([2 * width, width])
+        bias = input_bias.unsqueeze(1) + torch.cat([gate_bias, torch.zeros_like(new_bias)])
+        driven = torch.bmm(input_weight.expand(len(sequences), -1, -1), sequences.mT)
+        driven += bias.expand(-1, len(state)).contiguous()
+        new_bias = new_bias.expand(-1, len(state)).contiguous()
         state, states = state.T.contiguous(), []
-        for gate_input, new_input in zip(gate_inputs, driven[:, 2 * width :], strict=True):
-            reset, keep = torch.addmm(gate_input, gate_weight, state).sigmoid_().chunk(2)
+        for gate_input, new_input in zip(*driven.split([2 * width, width], dim=1), strict=True):
+            gates = torch.addmm(gate_input, gate_weight, state).sigmoid_()
+            reset, keep = gates.split_with_sizes((width, width))
             new = torch.addcmul(new_input, reset, torch.addmm(new_bias, new_weight, state)).tanh_()
             state = torch.lerp(new, state, keep)
             states.append(state)
