@@ -31,7 +31,8 @@ class Match:
     def gather(self, values: np.ndarray) -> np.ndarray:
         """(time, column) -> (time, metric, node), with NaN for all that is not a finite number."""
         grid = values[:, self.source.ravel()].reshape(len(values), *self.source.shape)
-        return np.where(np.isfinite(grid) & (self.source != ABSENT), grid, np.nan)
+        grid[np.isinf(grid) | (self.source == ABSENT)] = np.nan
+        return grid
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,6 @@ from scipy.signal import lfilter
 
 from skstgcl._panel import statistics
 
-_PEAK_POWER = 8
 _FAULT_CUSHIONS = [[0.15], [0.3]]
 _LEAST_USUAL = 0.05
 _LEAST_HIGH = 0.1
@@ -94,7 +93,8 @@ def _channels(signs: Signs, by_node: bool) -> np.ndarray:
     level, error, change, fault = signs
     if by_node:
         return np.stack([level, level, error, change, fault, fault], axis=1)
-    peak_level = _mean(level.astype(np.float64) ** _PEAK_POWER) ** (1 / _PEAK_POWER)
+    # The mean of 8th powers is a soft maximum. Squaring thrice is far faster than a power.
+    peak_level = _mean(np.square(np.square(np.square(level, dtype=np.float64)))) ** (1 / 8)
     peak_fault = np.fmax.reduce(fault, axis=1)
     pooled = [_mean(level), peak_level, _mean(error), _mean(change), _mean(fault), peak_fault]
     return np.stack(pooled, axis=1)[:, :, None]

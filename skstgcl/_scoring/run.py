@@ -85,7 +85,11 @@ class Run:
             if steps_before > max(model.horizon, LONG_GAP_STEPS):
                 self._forget_drift()
 
-            index, observed = table.index[rows], match.gather(table.values[rows])
+            # Frames store columns together; all that follows is faster with rows together.
+            index, observed = (
+                table.index[rows],
+                np.ascontiguousarray(match.gather(table.values[rows])),
+            )
             standard = baseline.standardise(observed)
             self.plateaus.settle(observed, standard)
             if disturbance is not None:

@@ -72,7 +72,7 @@ class STGraphNetwork(nn.Module):
 
         def convolve(layer: NeighbourGraphConv, states: Tensor) -> Tensor:
             mixed = layer(states.flatten(0, 2), sources, adjacency.flatten(0, 2))
-            return states + mixed.relu().view_as(states)
+            return states + mixed.relu_().view_as(states)
 
         states = self.recur(convolve(self.convolve_inputs, states), memory)
         states = convolve(self.convolve_states, states)

@@ -34,11 +34,14 @@ class NodeGRU(nn.Module):
         driven = torch.bmm(input_weight.expand(len(sequences), -1, -1), sequences.mT)
         driven += bias.expand(-1, len(state)).contiguous()
         new_bias = new_bias.expand(-1, len(state)).contiguous()
+        # Without gradients each step may overwrite its inputs, which saves two allocations.
+        addmm = Tensor.addmm if driven.requires_grad else Tensor.addmm_
+        addcmul = Tensor.addcmul if driven.requires_grad else Tensor.addcmul_
         state, states = state.T.contiguous(), []
         for gate_input, new_input in zip(*driven.split([2 * width, width], dim=1), strict=True):
-            gates = torch.addmm(gate_input, gate_weight, state).sigmoid_()
+            gates = addmm(gate_input, gate_weight, state).sigmoid_()
             reset, keep = gates.split_with_sizes((width, width))
-            new = torch.addcmul(new_input, reset, torch.addmm(new_bias, new_weight, state)).tanh_()
+            new = addcmul(new_input, reset, torch.addmm(new_bias, new_weight, state)).tanh_()
             state = torch.lerp(new, state, keep)
             states.append(state)
         return torch.stack(states).mT.contiguous()
