@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from skstgcl.nn.windows import Memory, with_past
 
-_ROWS_IN_CACHE = 1536
+_ROWS_IN_CACHE = 4096
 
 
 class SpaceTimeAttention(nn.Module):
