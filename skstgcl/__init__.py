@@ -1,18 +1,36 @@
 """Anomaly detection for cloud service metrics, as a scikit-learn estimator."""
 
 import importlib
-from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 from skstgcl._version import __version__
-from skstgcl.detector import AdaptiveSTGraphDetector
+
+if TYPE_CHECKING:
+    from skstgcl.detector import AdaptiveSTGraphDetector
 
 __all__ = ["AdaptiveSTGraphDetector", "__version__"]
 
-_SUBMODULES = {"datasets", "metrics", "model_selection", "nn", "plotting", "sktime", "streaming"}
+_ESTIMATORS = {"AdaptiveSTGraphDetector": "detector"}
+_SUBMODULES = {
+    "datasets",
+    "io",
+    "metrics",
+    "model_selection",
+    "nn",
+    "plotting",
+    "sktime",
+    "streaming",
+}
 
 
-def __getattr__(name: str) -> ModuleType:
-    # Some of these load torch or sktime, which takes seconds.
+def __getattr__(name: str) -> Any:
+    # scikit-learn, torch and sktime each take seconds to load, which `skstgcl --help` must not.
+    if name in _ESTIMATORS:
+        return getattr(importlib.import_module(f"{__name__}.{_ESTIMATORS[name]}"), name)
     if name in _SUBMODULES:
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_ESTIMATORS, *_SUBMODULES})
