@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import torch
 from cases import labelled_cases
-from sklearn.metrics import f1_score
+from measures import measure
 
 from skstgcl import AdaptiveSTGraphDetector
 from skstgcl.nn import AdaptiveGraph, SpaceTimeAttention
@@ -23,9 +23,7 @@ def only_itself(deviation, calls):
 
 
 def constant_similarity(graph, signal, memory):
-    return (
-        signal.new_ones(*signal.shape[:2], *graph.neighbours.T.shape) * graph.edge_weight.T.sign()
-    )
+    return torch.ones_like(signal) * graph.edge_weight.sign()
 
 
 VARIANTS = {
@@ -40,15 +38,7 @@ VARIANTS = {
 
 def judge(case, seed):
     detector = AdaptiveSTGraphDetector(random_state=seed).fit(case.train)
-    is_judged = case.labels.notna().to_numpy()
-    truth, flagged = case.labels[is_judged] == 1, detector.predict(case.test)[is_judged] == -1
-    return {
-        "suite": case.suite,
-        "seed": seed,
-        "ap": detector.score(case.test, case.labels),
-        "f1": f1_score(truth, flagged),
-        "alarms": flagged[~truth].mean(),
-    }
+    return {"suite": case.suite} | measure(detector, case)
 
 
 def main():
@@ -63,7 +53,7 @@ def main():
             rows = [
                 judge(case, seed) for case in labelled_cases(args.folder) for seed in args.seeds
             ]
-        suites = pd.DataFrame(rows).drop(columns="seed").groupby("suite").mean()
+        suites = pd.DataFrame(rows).groupby("suite").mean()
         suites.loc["mean"] = suites.mean()
         print(suites.rename_axis(name).round(3).to_string(), end="\n\n", flush=True)
 

@@ -7,6 +7,7 @@ shortens them, which leaves its scoring speed as it is but not its fit time or a
 import argparse
 import timeit
 
+import numpy as np
 import pandas as pd
 import torch
 from pyod.models.ts_lstm import LSTMAD
@@ -16,15 +17,17 @@ from threadpoolctl import threadpool_limits
 from skstgcl import AdaptiveSTGraphDetector
 from skstgcl.datasets import make_cloud_metrics
 
-SIZES = {"19x1": (19, 8640, 4320), "50x6": (50, 10_080, 4320), "500x6": (500, 2880, 1440)}
+SIZES = {"19x1": (19, 8640, 4320), "50x6": (50, 10_080, 4320), "500x6": (500, 2880, 2880)}
+ROUNDS, CALLS_IN_A_ROW = 9, 30
 
 
-def seconds(calls, rounds):
-    """Each call's fastest time. They take turns, so that a noisy machine treats them alike."""
+def seconds(calls, rounds, number=1):
+    """Each call's median time. They take turns, so that a noisy machine treats them alike."""
     times = [
-        {name: timeit.timeit(call, number=1) for name, call in calls.items()} for _ in range(rounds)
+        {name: timeit.timeit(call, number=number) / number for name, call in calls.items()}
+        for _ in range(rounds)
     ]
-    return pd.DataFrame(times).min()
+    return pd.DataFrame(times).median()
 
 
 def compare(size, peer_params):
@@ -33,6 +36,8 @@ def compare(size, peer_params):
     train, test = data.train, data.test
     if size.endswith("x1"):
         train, test = (X.xs("latency", axis=1, level=1) for X in (train, test))
+    # LSTMAD does not scale its input, so both get it scaled.
+    train, test = ((X - train.mean()) / train.std() for X in (train, test))
     ours, peer = AdaptiveSTGraphDetector(device="cpu", random_state=0), LSTMAD(**peer_params)
 
     fit_s = seconds({"skstgcl": lambda: ours.fit(train), "LSTMAD": lambda: peer.fit(train)}, 1)
@@ -40,16 +45,16 @@ def compare(size, peer_params):
         "skstgcl": lambda: -ours.score_samples(test),
         "LSTMAD": lambda: peer.decision_function(test),
     }
-    stream, rows = ours.stream(), iter([test[row : row + 1] for row in range(50)])
-    shortest = test[: peer.window_size + 1]
+    rows = iter([test[row : row + 1] for row in range(ROUNDS * CALLS_IN_A_ROW)])
+    stream, shortest = ours.stream(), test[: peer.window_size + 1]
     one_row = {
         "skstgcl": lambda: stream.update(next(rows)),
         "LSTMAD": lambda: peer.decision_function(shortest),
     }
     results = {
         "fit_s": fit_s,
-        "rows_per_s": len(test) / seconds(scorers, 9),
-        "one_row_ms": 1000 * seconds(one_row, 50),
+        "rows_per_s": len(test) / seconds(scorers, ROUNDS),
+        "one_row_ms": 1000 * seconds(one_row, ROUNDS, CALLS_IN_A_ROW),
         "ap": {name: average_precision_score(data.test_labels, s()) for name, s in scorers.items()},
     }
     return pd.DataFrame(results).rename_axis(size)
@@ -64,7 +69,7 @@ def main():
     torch.set_num_threads(args.threads)
     torch.manual_seed(0)
     with threadpool_limits(args.threads):
-        AdaptiveSTGraphDetector(max_epochs=1).fit(torch.rand(20, 2))  # imports are not timed
+        AdaptiveSTGraphDetector(max_epochs=1).fit(np.eye(20, 2))  # imports are not timed
         for size in args.sizes:
             table = compare(size, {"epochs": args.peer_epochs} if args.peer_epochs else {})
             print(table.round(3).to_string(), end="\n\n", flush=True)

@@ -7,12 +7,15 @@ from skstgcl._version import __version__
 
 if TYPE_CHECKING:
     from skstgcl.detector import AdaptiveSTGraphDetector
+    from skstgcl.grouped import GroupedDetector
 
-__all__ = ["AdaptiveSTGraphDetector", "__version__"]
+__all__ = ["AdaptiveSTGraphDetector", "GroupedDetector", "__version__"]
 
-_ESTIMATORS = {"AdaptiveSTGraphDetector": "detector"}
+_ESTIMATORS = {"AdaptiveSTGraphDetector": "detector", "GroupedDetector": "grouped"}
 _SUBMODULES = {
+    "baselines",
     "datasets",
+    "grouped",
     "io",
     "metrics",
     "model_selection",

@@ -51,6 +51,8 @@ def pack_parameter(value: Any) -> Any:
     """pandas objects as plain data, since their pickles do not carry across its versions."""
     if isinstance(value, pd.DataFrame):
         return {"pandas": "frame", "data": {name: _plain_list(value[name]) for name in value}}
+    if isinstance(value, pd.Series):
+        return {"pandas": "series", "data": dict(zip(value.index, value.tolist(), strict=True))}
     if isinstance(value, pd.Timedelta):
         return {"pandas": "duration", "data": value.value}
     return value
@@ -58,7 +60,8 @@ def pack_parameter(value: Any) -> Any:
 
 def unpack_parameter(value: Any) -> Any:
     if isinstance(value, dict) and value.keys() == {"pandas", "data"}:
-        return {"frame": pd.DataFrame, "duration": pd.Timedelta}[value["pandas"]](value["data"])
+        kinds = {"frame": pd.DataFrame, "series": pd.Series, "duration": pd.Timedelta}
+        return kinds[value["pandas"]](value["data"])
     return value
 
 

@@ -17,6 +17,7 @@ MAX_HEADS = 64
 
 @dataclass(frozen=True)
 class Settings:
+    architecture: str
     window_length: int
     n_heads: int
     false_alarm_rate: float
@@ -31,7 +32,7 @@ class Settings:
     verbose: int
 
     @classmethod
-    def check(cls, params: dict[str, Any]) -> Self:
+    def check(cls, architecture: str, params: dict[str, Any]) -> Self:
         def require(name: str, is_valid: bool, expected: str) -> Any:
             if not is_valid:
                 raise ValueError(f"{name} must be {expected}, not {params[name]!r}.")
@@ -53,11 +54,12 @@ class Settings:
         require("callbacks", isinstance(callbacks, list | tuple | None), "a list of callbacks")
         require("verbose", isinstance(params["verbose"], Integral), "an integer or a boolean")
         return cls(
+            architecture=architecture,
             window_length=integer("window_length", 1, MAX_WINDOW_LENGTH),
             n_heads=integer("n_heads", 1, MAX_HEADS),
             false_alarm_rate=number("false_alarm_rate", 0.1, "a number in (0, 0.1]"),
             drift_horizon=read_duration("drift_horizon", params["drift_horizon"], 1),
-            calls=_read_calls(params["graph"]),
+            calls=read_calls(params["graph"]),
             n_nodes=None if params["n_nodes"] is None else integer("n_nodes", 1),
             max_epochs=integer("max_epochs", 0),
             learning_rate=number("learning_rate", np.finfo(float).max, "a positive number"),
@@ -91,7 +93,7 @@ def read_duration(name: str, value: Any, least_rows: int) -> int | pd.Timedelta:
     )
 
 
-def _read_calls(graph: Any) -> list[tuple[str, str]]:
+def read_calls(graph: Any) -> list[tuple[str, str]]:
     if graph is None:
         return []
     if not {"source", "target"} <= set(getattr(graph, "columns", ())):

@@ -5,11 +5,10 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, OutlierMixin
-from sklearn.utils import Tags, check_consistent_length
+from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
-from skstgcl import _saving
+from skstgcl._base import PanelDetector
 from skstgcl._blame.explanation import Explanation, explain_span
 from skstgcl._blame.incidents import Tracker, list_incidents
 from skstgcl._panel.schema import Match
@@ -21,14 +20,13 @@ from skstgcl._scoring.model import Model
 from skstgcl._scoring.run import Piece, Run
 from skstgcl._settings import Settings, check_device, read_duration
 from skstgcl._training.label_free import injected_fault_score
-from skstgcl.model_selection import anomaly_score
 from skstgcl.streaming import Stream
 
 if TYPE_CHECKING:
     from skorch.history import History
 
 
-class AdaptiveSTGraphDetector(OutlierMixin, BaseEstimator):
+class AdaptiveSTGraphDetector(PanelDetector):
     """Detect anomalies in service metrics with a learned, time-varying graph of the services.
 
     A row of ``X`` is one time step, oldest first. ``X`` may be a pandas or polars frame with
@@ -64,8 +62,8 @@ class AdaptiveSTGraphDetector(OutlierMixin, BaseEstimator):
         How long a shift alarms before it becomes the new normal: a duration, or a number of rows.
         Without timestamps a row counts as a minute. It is at least 60 rows.
     max_epochs : int, default=10
-        Training stops sooner if the validation loss stalls. An epoch is at most 25 batches.
-    learning_rate : float, default=0.015
+        Training stops sooner if the validation loss stalls. An epoch is at most 40 batches.
+    learning_rate : float, default=0.02
         AdamW's peak learning rate.
     callbacks : list of skorch callbacks, optional
         Run during training, beside the built-in ones.
@@ -86,6 +84,8 @@ class AdaptiveSTGraphDetector(OutlierMixin, BaseEstimator):
 
     # Pickles name a class by its module, which must stay valid when inner modules are renamed.
     __module__ = "skstgcl"
+    _fitted_type = Model
+    _model: Model
 
     def __init__(
         self,
@@ -101,7 +101,7 @@ class AdaptiveSTGraphDetector(OutlierMixin, BaseEstimator):
         false_alarm_rate: float = 0.005,
         drift_horizon: Any = "1D",
         max_epochs: int = 10,
-        learning_rate: float = 0.015,
+        learning_rate: float = 0.02,
         callbacks: list[Any] | None = None,
     ) -> None:
         self.window_length = window_length
@@ -137,29 +137,6 @@ class AdaptiveSTGraphDetector(OutlierMixin, BaseEstimator):
     def score_samples(self, X: Any) -> np.ndarray:
         """One finite score for each row. Higher is more normal, and a usual row is near 0."""
         return np.concatenate([piece.scores for piece in self._pieces(*self._read(X))])
-
-    def decision_function(self, X: Any) -> np.ndarray:
-        """``score_samples(X) - offset_``: negative for anomalous rows."""
-        return self.score_samples(X) - self.offset_
-
-    def predict(self, X: Any) -> np.ndarray:
-        """+1 for each normal row and -1 for each anomalous one."""
-        return np.where(self.decision_function(X) < 0, -1, 1)
-
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Average precision of the anomalous class; higher is a better detector.
-
-        With ``y``, -1 marks the anomalies if it occurs, and otherwise any non-zero value does.
-        Labels of one class give 0. Without ``y``, seeded faults are injected into ``X``.
-        """
-        if y is not None:
-            decision = self.decision_function(X)
-            return anomaly_score(
-                y, decision, metric="average_precision", sample_weight=sample_weight
-            )
-        table, match = self._read(X)
-        check_consistent_length(table.values, sample_weight)
-        return injected_fault_score(self._model, table, match, self._device(), sample_weight)
 
     def node_scores(self, X: Any) -> pd.DataFrame:
         """A time × node frame. Higher is more normal; a silent node scores 0."""
@@ -211,23 +188,6 @@ class AdaptiveSTGraphDetector(OutlierMixin, BaseEstimator):
         return Stream(self._model, self._tracker(min_duration, cooldown), check_device(self.device))
 
     @property
-    def nodes_(self) -> pd.Index:
-        check_is_fitted(self)
-        return self._model.schema.node_order()[0]
-
-    @property
-    def n_features_in_(self) -> int:
-        check_is_fitted(self)
-        return len(self._model.schema.column_series)
-
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        check_is_fitted(self)
-        if not self._model.schema.labels:
-            raise AttributeError("feature_names_in_ exists only after a fit on a frame.")
-        return np.array(self._model.schema.labels, dtype=object)
-
-    @property
     def history_(self) -> "History":
         from skorch.history import History
 
@@ -236,7 +196,7 @@ class AdaptiveSTGraphDetector(OutlierMixin, BaseEstimator):
 
     def _fit(self, X: Any, exclude: Any, previous: Model | None) -> Self:
         table = read_table(X)
-        settings = Settings.check(self.get_params(deep=False))
+        settings = Settings.check(self._architecture(), self.get_params(deep=False))
         excluded = excluded_rows(exclude, table.index)
         from skstgcl._training.fitting import fit_model  # loads torch and skorch: seconds
 
@@ -248,6 +208,14 @@ class AdaptiveSTGraphDetector(OutlierMixin, BaseEstimator):
             offset = float(np.quantile(scores[~excluded], float(self.contamination)))
         self._model, self._history, self.offset_ = model, history, offset
         return self
+
+    def _score_without_labels(self, X: Any, sample_weight: Any) -> float:
+        table, match = self._read(X)
+        check_consistent_length(table.values, sample_weight)
+        return injected_fault_score(self._model, table, match, self._device(), sample_weight)
+
+    def _architecture(self) -> str:
+        return "adaptive"
 
     def _read(self, X: Any) -> tuple[Table, Match]:
         check_is_fitted(self)
@@ -267,21 +235,3 @@ class AdaptiveSTGraphDetector(OutlierMixin, BaseEstimator):
 
     def _device(self) -> str:
         return choose_device(check_device(self.device), must_exist=False)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.input_tags.three_d_array = True
-        return tags
-
-    def __getstate__(self) -> dict[str, Any]:
-        attributes = {name: _saving.pack_parameter(value) for name, value in vars(self).items()}
-        model = _saving.to_plain(attributes.pop("_model", None))
-        return _saving.stamp() | {"attributes": attributes, "model": model}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        _saving.check_format(state)
-        for name, value in state["attributes"].items():
-            setattr(self, name, _saving.unpack_parameter(value))
-        if state["model"] is not None:
-            self._model = _saving.from_plain(Model, state["model"])

@@ -10,10 +10,10 @@ import pandas as pd
 from skstgcl import _saving
 from skstgcl._blame.explanation import Explanation
 from skstgcl._blame.incidents import Episode, Incident, Status, Tracker
-from skstgcl._panel.clock import describe_zone, to_zone
+from skstgcl._panel.clock import describe_zone, has_zone, to_zone
 from skstgcl._panel.names import Name
 from skstgcl._panel.schema import Match
-from skstgcl._panel.table import Table, read_table
+from skstgcl._panel.table import Table, read_rows
 from skstgcl._scoring.encoder import choose_device
 from skstgcl._scoring.model import Model
 from skstgcl._scoring.run import Run
@@ -56,12 +56,11 @@ class Stream:
         One row may also be a Series, named by its timestamp if there is one, a dict or an array.
         After an error the stream is as it was before the call.
         """
-        table = read_table(_as_rows(rows))
-        self._check_time(table.index)
+        table = read_rows(rows)
+        self._check_time(table)
         match = self._match(table)
-        has_clock = isinstance(table.index, pd.DatetimeIndex)
-        numbers = self.n_rows + np.arange(len(table.index))
-        stamps = table.index.as_unit("ns").asi8 if has_clock else numbers
+        numbers = np.arange(self.n_rows, self.n_rows + len(table.values))
+        stamps = numbers if table.instants is None else table.instants
 
         run, tracker, last_seen = self._run.snapshot(), copy.copy(self._tracker), self._last_seen
         scores = []
@@ -78,7 +77,7 @@ class Stream:
 
         self._run, self._tracker, self._events, self._last_seen = run, tracker, events, last_seen
         self.n_rows, self.unscored = self.n_rows + len(numbers), unscored
-        self._zone = describe_zone(table.index) if has_clock else None
+        self._zone = describe_zone(table.index)
         self._matched = (table.columns, match)
         return np.concatenate(scores)
 
@@ -110,16 +109,16 @@ class Stream:
         # Only a first update with no known column is surely a mistake.
         return self._model.schema.match(table, allow_none=self.n_rows > 0)
 
-    def _check_time(self, index: pd.Index) -> None:
-        last, has_clock = self._run.last_instant, isinstance(index, pd.DatetimeIndex)
-        if self.n_rows and has_clock != (last is not None):
+    def _check_time(self, table: Table) -> None:
+        last, index, instants = self._run.last_instant, table.index, table.instants
+        if self.n_rows and (instants is None) != (last is None):
             raise ValueError("Either all rows of a stream have timestamps, or none has.")
-        if last is None:
+        if last is None or instants is None:
             return
-        if (index.tz is None) != (self._zone is None):
+        if has_zone(index) != (self._zone is not None):
             raise ValueError("Either all timestamps of a stream have a time zone, or none has.")
-        if index[0].value <= last:
-            fault = "a duplicate" if index[0].value == last else "late"
+        if instants[0] <= last:
+            fault = "a duplicate" if instants[0] == last else "late"
             raise ValueError(
                 f"The row at {index[0]} is {fault}: the stream is already at "
                 f"{self._label(np.array([last]))[0]}. Pass only newer rows."
@@ -130,6 +129,12 @@ class Stream:
             return pd.Index(stamps)
         times = pd.DatetimeIndex(stamps.astype("datetime64[ns]"))
         return times if self._zone is None else to_zone(times.tz_localize("UTC"), self._zone)
+
+    def __copy__(self) -> "Stream":
+        """A twin that can go its own way. ``update`` replaces the state, and never writes to it."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
 
     def __getstate__(self) -> dict[str, Any]:
         return _saving.stamp() | {
@@ -148,10 +153,3 @@ class Stream:
         self._run.restore(state["run"])
         self._events = [(status, _saving.from_plain(Episode, e)) for status, e in state["events"]]
         self.n_rows, self._last_seen, self._zone, self.unscored = state["position"]
-
-
-def _as_rows(rows: Any) -> Any:
-    if isinstance(rows, pd.Series | dict):
-        return pd.Series(rows).to_frame().T
-    is_flat = isinstance(rows, np.ndarray | list) and np.ndim(rows) == 1
-    return [rows] if is_flat else rows

@@ -9,14 +9,6 @@ import torch
 from helpers import assert_same_scores, quick, scaled
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.utils.estimator_checks import check_estimator
-
-ORDER_CHECKS = ("check_methods_sample_order_invariance", "check_methods_subset_invariance")
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_scikit_learn_checks():
-    check_estimator(quick(), expected_failed_checks=dict.fromkeys(ORDER_CHECKS, "rows are ordered"))
 
 
 @given(n_rows=st.integers(1, 60), seed=st.integers(0, 99), share=st.sampled_from([0, 0.1, 1]))

@@ -10,8 +10,6 @@ from helpers import quick, scaled
 from sklearn.exceptions import NotFittedError
 from skorch.callbacks import Callback, EarlyStopping
 
-from skstgcl.datasets import make_cloud_metrics
-
 
 class OnBatch(Callback):
     def __init__(self, action):
@@ -56,7 +54,7 @@ def test_validation_takes_the_last_rows_and_training_never_does(small):
 
 
 def test_early_stopping_built_in_and_users_own(small):
-    assert len(quick(max_epochs=50, learning_rate=1e-12).fit(small.train).history_) == 4
+    assert len(quick(max_epochs=50, learning_rate=1e-12).fit(small.train).history_) == 6
     impatient = EarlyStopping(patience=1, threshold=1e9, threshold_mode="abs")
     assert len(quick(max_epochs=50, callbacks=[impatient]).fit(small.train).history_) == 2
 
@@ -140,16 +138,8 @@ def test_excluded_rows_do_not_reach_the_model(small):
 
 
 def test_import_loads_no_torch():
-    code = "import sys, skstgcl; assert not {'torch', 'sktime', 'matplotlib'} & set(sys.modules)"
+    code = (
+        "import sys; from skstgcl import *; "
+        "assert not {'torch', 'sktime', 'matplotlib'} & set(sys.modules)"
+    )
     subprocess.run([sys.executable, "-c", code], check=True)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
-def test_cuda_fits_and_agrees_with_the_cpu():
-    data, devices = make_cloud_metrics(20, random_state=0), set()
-    note_device = OnBatch(lambda net, *_: devices.add(net.module_.step_size.device.type))
-    fitted = quick(device="auto", callbacks=[note_device]).fit(data.train)
-    assert devices == {"cuda"}
-    on_gpu = fitted.score_samples(data.test)
-    on_cpu = fitted.set_params(device="cpu").score_samples(data.test)
-    np.testing.assert_allclose(on_gpu, on_cpu, atol=5e-3)

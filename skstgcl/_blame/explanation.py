@@ -70,7 +70,7 @@ def explain(model: Model, tally: Tally, label: Labeller) -> Explanation:
         onset=np.take_along_axis(tally.onset, series.argmax(axis=0, keepdims=True), 0)[0],
         fell_silent=is_silent & ~np.isnan(tally.reference).all(axis=0),
         calls=model.numbered_calls,
-        neighbours=model.encoder.weights["graph.neighbours"],
+        neighbours=model.encoder.neighbours,
     )
     series = (series * blame / np.maximum(series.sum(axis=0), 1e-12)).flat[schema.cells]
 

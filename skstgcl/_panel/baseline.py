@@ -5,11 +5,11 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 
 from skstgcl._panel import rhythm, statistics
 from skstgcl._panel.clock import Clock
 from skstgcl._panel.schema import Match
+from skstgcl._panel.table import Table
 
 MOST_DEVIATION = 1e4
 CONSTANT_DEPARTURE = 30.0
@@ -28,7 +28,7 @@ class Rhythm(NamedTuple):
 
     level: np.ndarray  # in spreads from the centre
     shape: np.ndarray  # the same, with mean 0 and variance 1
-    noise: np.ndarray  # factor on the spread
+    noise: np.ndarray | float  # factor on the spread
 
 
 @dataclass(frozen=True)
@@ -43,12 +43,12 @@ class Baseline:
 
     @classmethod
     def learn(
-        cls, values: np.ndarray, match: Match, index: pd.Index, clock: Clock, excluded: np.ndarray
+        cls, table: Table, match: Match, clock: Clock, excluded: np.ndarray
     ) -> tuple[Self, np.ndarray]:
         """Return the baseline and the training rows' deviations from it."""
         shape, source = match.source.shape, match.source.ravel()
-        has_clock = clock.step and isinstance(index, pd.DatetimeIndex)
-        seconds = clock.wall_seconds(index) if has_clock else np.empty(0)
+        values, has_clock = table.values, clock.step and table.instants is not None
+        seconds = clock.wall_seconds(table) if has_clock else np.empty(0)
         deviation = np.empty((len(values), source.size), np.float32)
         blocks = []
         for start in range(0, source.size, _SERIES_AT_ONCE):
@@ -64,25 +64,29 @@ class Baseline:
 
     def standardise(self, raw: np.ndarray) -> np.ndarray:
         """Distance from the centre, in spreads."""
-        return _standardise(raw, self.centre, self.spread).astype(np.float32)
+        return _standardise(raw, self.centre, self.spread).astype(np.float32, order="C")
 
     def in_own_units(self, standard: np.ndarray) -> np.ndarray:
         return self.centre + self.spread * standard
 
-    def rhythm_at(self, index: pd.Index, clock: Clock) -> Rhythm:
-        none = np.zeros((len(index), *self.centre.shape), np.float32)
-        if not len(self.daily) + len(self.weekly):
-            return Rhythm(none, none, 1 + none)
-        seconds = clock.wall_seconds(index)
+    def seconds(self, table: Table, clock: Clock) -> np.ndarray:
+        """Each row's time for ``rhythm_at``. Only a rhythm needs timestamps."""
+        has_rhythm = len(self.daily) + len(self.weekly)
+        return clock.wall_seconds(table) if has_rhythm else np.zeros(len(table.values))
 
-        def at(profile: np.ndarray, period: int) -> np.ndarray:
-            return rhythm.profile_at(profile, seconds, period) if len(profile) else none
-
-        level = at(self.daily, rhythm.DAY) + at(self.weekly, rhythm.WEEKLY.period)
+    def rhythm_at(self, seconds: np.ndarray) -> Rhythm:
+        profiles = ((self.daily, rhythm.DAY), (self.weekly, rhythm.WEEKLY.period))
+        levels = [
+            rhythm.profile_at(bins, seconds, period) for bins, period in profiles if len(bins)
+        ]
+        if not levels:
+            none = np.zeros((len(seconds), *self.centre.shape), np.float32)
+            return Rhythm(none, none, 1.0)
+        level = sum(levels[1:], levels[0])
         middle, inverse_height = self._rhythm_extent
-        return Rhythm(
-            level, (level - middle) * inverse_height, 1 + at(self.daily_noise, rhythm.DAY)
-        )
+        has_noise = len(self.daily_noise)
+        noise = 1 + rhythm.profile_at(self.daily_noise, seconds, rhythm.DAY) if has_noise else 1.0
+        return Rhythm(level, (level - middle) * inverse_height, noise)
 
     @cached_property
     def _rhythm_extent(self) -> tuple[np.ndarray, np.ndarray]:
@@ -135,9 +139,10 @@ def _standardise_tamed(raw: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndar
 def _standardise(raw: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> np.ndarray:
     is_constant = scale == 0
     with np.errstate(over="ignore"):
-        standard = (raw - centre) / np.where(is_constant, 1.0, scale)
+        standard = raw - centre
+        standard /= scale + is_constant
     if is_constant.any():
         offsets = standard[:, is_constant]
         has_moved = np.abs(offsets) > 1e3 * _ROUNDING * np.abs(centre[is_constant])
         standard[:, is_constant] = CONSTANT_DEPARTURE * np.sign(offsets) * has_moved
-    return np.clip(standard, -MOST_DEVIATION, MOST_DEVIATION, out=standard)
+    return standard.clip(-MOST_DEVIATION, MOST_DEVIATION, out=standard)

@@ -5,6 +5,15 @@ from collections import defaultdict
 import numpy as np
 
 from skstgcl._panel.names import Name
+from skstgcl._panel.table import list_some
+
+
+def require_known_node(calls: list[tuple[str, str]], nodes: list[Name]) -> None:
+    if calls and not {name for call in calls for name in call} & set(map(str, nodes)):
+        raise ValueError(
+            f"graph names none of the nodes of X ({list_some(nodes)}); its first call is "
+            f"{calls[0]}. Use the same names, and keep X's column names through a Pipeline."
+        )
 
 
 def numbered_calls(calls: list[tuple[str, str]], nodes: list[Name]) -> np.ndarray:

@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 import pyarrow
 
+from skstgcl._panel.table import Table
+
 LONG_GAP_STEPS = 3.5
 _NANOSECONDS = 1e9
 
@@ -25,29 +27,30 @@ class Clock:
             return cls(None, None)
         return cls(_usual_step(index), describe_zone(index))
 
-    def steps_since_previous(self, index: pd.Index, previous: int | None) -> np.ndarray:
+    def steps_since_previous(self, table: Table, previous: int | None) -> np.ndarray:
         """Each row's distance from the one before it; ``previous`` is in epoch nanoseconds."""
-        if self.step is None or not isinstance(index, pd.DatetimeIndex):
-            return np.ones(len(index))
-        instants = index.as_unit("ns").asi8
-        before = instants[0] if previous is None else previous
-        return np.diff(instants, prepend=before) / (self.step * _NANOSECONDS)
+        instants = table.instants
+        if self.step is None or instants is None:
+            return np.ones(len(table.values))
+        before = np.concatenate([instants[:1] if previous is None else [previous], instants[:-1]])
+        return (instants - before) / (self.step * _NANOSECONDS)
 
-    def wall_seconds(self, index: pd.Index) -> np.ndarray:
+    def wall_seconds(self, table: Table) -> np.ndarray:
         """Seconds since the epoch on the training data's wall clock, which people's load obeys."""
-        if not isinstance(index, pd.DatetimeIndex):
+        if table.instants is None:
             raise ValueError(
                 "The detector learned a daily or weekly rhythm from the timestamps in fit, but X "
                 "has no timestamps. Pass a frame with a DatetimeIndex, or fit without one."
             )
-        if (index.tz is None) != (self.zone is None):
+        if has_zone(table.index) != (self.zone is not None):
             raise ValueError(
                 "Only one of X and the training data has a time zone, so the time of day is "
                 f"ambiguous. Use X.tz_localize(...) to match the fit (zone: {self.zone})."
             )
-        if self.zone is not None:
-            index = to_zone(index, self.zone).tz_localize(None)
-        return index.as_unit("ns").asi8 / _NANOSECONDS
+        if isinstance(self.zone, str):
+            wall = to_zone(table.index, self.zone).tz_localize(None)
+            return wall.as_unit("ns").asi8 / _NANOSECONDS
+        return table.instants / _NANOSECONDS + (self.zone or 0)
 
     def rows_in(self, duration: int | pd.Timedelta) -> int:
         """Without timestamps a row counts as a minute."""
@@ -68,10 +71,10 @@ class Clock:
 
 def pieces(steps: np.ndarray, most_rows: int) -> Iterator[slice]:
     """Cut the rows at each long gap, and so that no piece is longer than ``most_rows``."""
-    stops = [*(np.flatnonzero(steps[1:] > LONG_GAP_STEPS) + 1), len(steps)]
+    stops = [*(row + 1 for row in (steps[1:] > LONG_GAP_STEPS).nonzero()[0].tolist()), len(steps)]
     for first, stop in zip([0, *stops], stops, strict=False):
         for start in range(first, stop, most_rows):
-            yield slice(start, int(min(start + most_rows, stop)))
+            yield slice(start, min(start + most_rows, stop))
 
 
 def _usual_step(index: pd.DatetimeIndex) -> float:
@@ -82,8 +85,12 @@ def to_zone(index: pd.DatetimeIndex, zone: str | int) -> pd.DatetimeIndex:
     return index.tz_convert(timezone(pd.Timedelta(seconds=zone)) if isinstance(zone, int) else zone)
 
 
+def has_zone(index: pd.Index) -> bool:
+    return isinstance(index.dtype, pd.DatetimeTZDtype)
+
+
 def describe_zone(index: pd.DatetimeIndex) -> str | int | None:
-    if index.tz is None:
+    if not has_zone(index):
         return None
     if isinstance(index.tz, timezone):
         return int(index.tz.utcoffset(None).total_seconds())

@@ -23,8 +23,8 @@ class Relations:
     other_variance: float  # mean of the remaining eigenvalues
 
     @classmethod
-    def learn(cls, deviation: np.ndarray) -> Self:
-        sample = unit_columns(deviation.reshape(len(deviation), -1))
+    def learn(cls, deviation: np.ndarray, scale: np.ndarray | float = 1.0) -> Self:
+        sample = unit_columns(deviation, scale).reshape(-1, deviation[0].size)
         n_factors = min(_MOST_FACTORS, *sample.shape)
         _, singular, factors = randomized_svd(sample, n_factors, n_iter=4, random_state=0)
         variances = singular**2
@@ -36,17 +36,22 @@ class Relations:
         """Of the given series with all others, as far as the factors carry them."""
         return (self.factors[:, series].T * self.variances) @ self.factors
 
-    def whiten(self, deviation: np.ndarray) -> np.ndarray:
-        """Shrink what series do together, so that what one does alone stands out. No NaN."""
-        flat = deviation.reshape(len(deviation), -1)
+    def whitening(self) -> tuple[float, np.ndarray]:
+        """A gain for every series, and what to add to it along each factor.
+
+        They shrink what series do together, so that what one does alone stands out.
+        """
         other = (self.other_variance + _RIDGE) ** -0.5
-        along = (flat @ self.factors.T) * ((self.variances + _RIDGE) ** -0.5 - other)
-        return (other * flat + along @ self.factors).reshape(deviation.shape)
+        return other, (self.variances + _RIDGE) ** -0.5 - other
 
 
-def unit_columns(deviation: np.ndarray) -> np.ndarray:
+def unit_columns(deviation: np.ndarray, scale: np.ndarray | float = 1.0) -> np.ndarray:
     """A sample of rows, such that the product of two columns is their correlation."""
-    sample = statistics.evenly_spaced(deviation, _MOST_ROWS).clip(-_CLIP, _CLIP)
-    sample = np.nan_to_num(sample - statistics.mean(sample).astype(np.float32))
-    norm = np.linalg.norm(sample, axis=0)
-    return sample / np.where(norm > 1e-3, norm, np.inf)
+    sample = statistics.evenly_spaced(deviation, _MOST_ROWS)
+    sample *= scale
+    sample.clip(-_CLIP, _CLIP, out=sample)
+    sample -= statistics.mean(sample).astype(np.float32)
+    sample = statistics.zero_if_missing(sample)
+    norm = np.sqrt(np.einsum("t...,t...->...", sample, sample))
+    sample /= np.where(norm > 1e-3, norm, np.inf)
+    return sample

@@ -25,10 +25,13 @@ _OUTLYING = 2.0
 
 
 def profile_at(profile: np.ndarray, seconds: np.ndarray, period: int) -> np.ndarray:
-    """Interpolate a (bin, ...) profile at each time."""
+    """Interpolate a (bin, metric, node) profile at each time."""
     before, after, share = _between_bins(seconds, period, len(profile))
-    start = profile[before]
-    return start + share.reshape(-1, *[1] * (profile.ndim - 1)) * (profile[after] - start)
+    start, values = profile.take(before, 0), profile.take(after, 0)
+    values -= start
+    values *= share[:, None, None]
+    values += start
+    return values
 
 
 def can_learn(seconds: np.ndarray, step: float, cycle: Cycle) -> bool:
@@ -78,6 +81,6 @@ def _bin_means(values: np.ndarray, turn: np.ndarray, bins: np.ndarray, n_bins: i
 def _between_bins(
     seconds: np.ndarray, period: int, n_bins: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    before, share = np.divmod(seconds % period * n_bins / period - 0.5, 1)
+    before, share = np.divmod(seconds * (n_bins / period) - 0.5, 1)
     before = before.astype(int)
     return before % n_bins, (before + 1) % n_bins, share.astype(np.float32)

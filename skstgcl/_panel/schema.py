@@ -3,6 +3,7 @@
 Nodes come last because sums over a few metrics are then sums of long rows.
 """
 
+from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +14,7 @@ import pandas as pd
 
 from skstgcl._panel.columns import SeriesName, name_series
 from skstgcl._panel.names import Name, flat_label, has_step_prefix, parse_label
-from skstgcl._panel.table import Table, list_some
+from skstgcl._panel.table import Table, list_some, require_unique
 
 MAX_NODES = 20_000
 MAX_CELLS = 200_000
@@ -30,8 +31,12 @@ class Match:
 
     def gather(self, values: np.ndarray) -> np.ndarray:
         """(time, column) -> (time, metric, node), with NaN for all that is not a finite number."""
-        grid = values[:, self.source.ravel()].reshape(len(values), *self.source.shape)
-        grid[np.isinf(grid) | (self.source == ABSENT)] = np.nan
+        columns = values[:, self.source.ravel()].astype(np.float64, copy=False)
+        grid = columns.reshape(len(values), *self.source.shape)
+        is_void = np.isinf(grid)
+        if self.source.min() == ABSENT:
+            is_void[:, self.source == ABSENT] = True
+        grid[is_void] = np.nan
         return grid
 
 
@@ -46,10 +51,15 @@ class Schema:
     drop_prefix: bool
 
     @classmethod
-    def learn(cls, table: Table, n_nodes: int | None, is_usable: np.ndarray) -> Self:
+    def learn(
+        cls, table: Table, n_nodes: int | None, is_usable: np.ndarray, *, limited: bool = True
+    ) -> Self:
+        require_unique(table.columns)
         labels = [] if table.columns is None else list(table.columns)
         drop_prefix = bool(labels) and has_step_prefix(labels)
         positions = name_series(table, n_nodes, drop_prefix)
+        if limited:
+            _check_size(list(positions))
         column_series = np.full(table.values.shape[1], ABSENT)
         column_series[list(positions.values())] = np.arange(len(positions))
         grid = _arrange({}, positions, table.values, is_usable)
@@ -57,7 +67,7 @@ class Schema:
             grid, list(positions), [flat_label(x) for x in labels], column_series, drop_prefix
         )
 
-    def extended(self, table: Table, is_usable: np.ndarray) -> Self:
+    def extended(self, table: Table, is_usable: np.ndarray, *, limited: bool = True) -> Self:
         """Add the table's unknown series. The known ones keep their node and metric numbers."""
         unknown = self.match(table).unknown
         if table.columns is None or not unknown:
@@ -65,6 +75,8 @@ class Schema:
         where = table.columns.get_indexer(unknown)
         extra = Table(table.values[:, where], table.index, table.columns[where])
         positions = name_series(extra, None, self.drop_prefix)
+        if limited:
+            _check_size(self.series + list(positions))
         grid: dict[Name, list[Name]] = {node: [] for node in self.nodes}
         for number in np.argsort(self.cells):
             node, metric = self.series[number]
@@ -111,6 +123,7 @@ class Schema:
         return pd.Index([self.nodes[number] for number in numbers], name="node"), numbers
 
     def match(self, table: Table, *, allow_none: bool = False) -> Match:
+        require_unique(table.columns)
         unknown: list[Hashable] = []
         if table.columns is None or not self.labels:
             self._check_shape(table)
@@ -159,6 +172,17 @@ class Schema:
         return np.array(found), unknown
 
 
+def _check_size(series: list[SeriesName]) -> None:
+    counts = Counter(node for node, _ in series)
+    n_nodes, n_metrics = len(counts), max(counts.values())
+    if n_nodes > MAX_NODES or n_nodes * n_metrics > MAX_CELLS:
+        raise ValueError(
+            f"X has {n_nodes:,} nodes with up to {n_metrics:,} metrics. The limits are "
+            f"{MAX_NODES:,} nodes and {MAX_CELLS:,} for nodes × metrics. Check that rows are time "
+            "steps, or use GroupedDetector, which fits one detector for each group of services."
+        )
+
+
 def _arrange(
     grid: dict[Name, list[Name]],
     positions: dict[SeriesName, int],
@@ -169,16 +193,6 @@ def _arrange(
 
     Weights are drawn in grid order, so neither names nor column order can change a fit.
     """
-    counts = pd.Series([node for node, _ in positions]).value_counts()
-    n_nodes = len(set(grid) | set(counts.index))
-    widths = [len(grid.get(node, ())) + count for node, count in counts.items()]
-    n_metrics = max(widths + [len(metrics) for metrics in grid.values()])
-    if n_nodes > MAX_NODES or n_nodes * n_metrics > MAX_CELLS:
-        raise ValueError(
-            f"X has {n_nodes:,} nodes with up to {n_metrics:,} metrics. The limits are "
-            f"{MAX_NODES:,} nodes and {MAX_CELLS:,} for nodes × metrics. Check that rows are time "
-            "steps, or fit one detector for each group of services."
-        )
     roughness = {
         name: _roughness(values[:, position][is_usable]) for name, position in positions.items()
     }
@@ -191,7 +205,7 @@ def _arrange(
 
 def _roughness(series: np.ndarray) -> float:
     """Mean step over mean distance from the start: a fingerprint that ignores units."""
-    series = series[np.isfinite(series)]
+    series = series[np.isfinite(series)].astype(np.float64, copy=False)
     distance = np.abs(series - series[:1]).sum()
     return round(float(np.abs(np.diff(series)).sum() / distance), 8) if distance else 0.0
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 from sklearn.utils import check_array
 
 _NUMERIC_OBJECTS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"}
+_EARLIEST, _LATEST = np.datetime64("1678"), np.datetime64("2262")
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,19 @@ class Table:
     index: pd.Index
     columns: pd.Index | None = None  # None for arrays
     n_nodes: int | None = None  # known for 3-D arrays
+
+    @cached_property
+    def instants(self) -> np.ndarray | None:
+        """Epoch nanoseconds, if the rows have timestamps."""
+        if not isinstance(self.index, pd.DatetimeIndex):
+            return None
+        times = self.index.values
+        if not _EARLIEST < times[0] <= times[-1] < _LATEST:
+            raise ValueError(
+                f"X has times from {times[0]} to {times[-1]}, but only the years 1678 to 2261 are "
+                "supported. Check the unit of the timestamps."
+            )
+        return times.astype("datetime64[ns]", copy=False).view(np.int64)
 
     def head(self, n_rows: int) -> "Table":
         return Table(self.values[:n_rows], self.index[:n_rows], self.columns, self.n_nodes)
@@ -36,8 +51,16 @@ def read_table(X: Any) -> Table:
             "with no empty axis."
         )
     n_nodes = values.shape[1] if values.ndim == 3 else None
-    flat = values.reshape(len(values), -1).astype(np.float64, copy=False)
+    flat = values.reshape(len(values), -1).astype(_float_type({values.dtype}), copy=False)
     return Table(flat, pd.RangeIndex(len(values)), n_nodes=n_nodes)
+
+
+def read_rows(rows: Any) -> Table:
+    """As ``read_table``, but one row may also be a Series, a dict or a flat array."""
+    if isinstance(rows, pd.Series | dict):
+        return read_table(pd.Series(rows).to_frame().T)
+    is_flat = isinstance(rows, np.ndarray | list) and np.ndim(rows) == 1
+    return read_table([rows] if is_flat else rows)
 
 
 def list_some(names: Sequence[Hashable], most: int = 5) -> str:
@@ -46,21 +69,34 @@ def list_some(names: Sequence[Hashable], most: int = 5) -> str:
     return shown + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
+def require_unique(columns: pd.Index | None) -> None:
+    if columns is not None and not columns.is_unique:
+        repeated = list(columns[columns.duplicated()])
+        raise ValueError(
+            f"X has duplicate columns: {list_some(repeated)}. Rename, merge or drop them."
+        )
+
+
 def _read_frame(frame: pd.DataFrame) -> Table:
     if frame.columns.nlevels > 2:
         raise ValueError(
             f"X has {frame.columns.nlevels} column levels. Use two, (service, metric), or one."
         )
-    if not frame.columns.is_unique:
-        repeated = list(frame.columns[frame.columns.duplicated()])
-        raise ValueError(
-            f"X has duplicate columns: {list_some(repeated)}. Rename, merge or drop them."
-        )
-    if any(dtype.kind not in "biuf" for dtype in set(frame.dtypes.to_numpy())):
+    # A stream's single rows come often, and listing a frame's types costs more than converting.
+    row_type = frame.to_numpy().dtype if len(frame) == 1 else np.dtype(object)
+    dtypes = {row_type} if row_type.kind == "f" else set(frame.dtypes.to_numpy())
+    if any(dtype.kind not in "biuf" for dtype in dtypes):
+        require_unique(frame.columns)
         frame = _numeric_columns(_time_column_to_index(frame))
-    if frame.empty:
+    if 0 in frame.shape:
         raise ValueError(f"X has shape {frame.shape}. Pass at least one row and one metric.")
-    return Table(frame.to_numpy(np.float64, copy=False), _read_index(frame.index), frame.columns)
+    values = frame.to_numpy(_float_type(dtypes), copy=False)
+    return Table(values, _read_index(frame.index), frame.columns)
+
+
+def _float_type(dtypes: set[Any]) -> type:
+    """Single precision is widened piece by piece, so that it is never held twice."""
+    return np.float32 if dtypes == {np.dtype(np.float32)} else np.float64
 
 
 def _time_column_to_index(frame: pd.DataFrame) -> pd.DataFrame:
@@ -89,16 +125,19 @@ def _read_index(index: pd.Index) -> pd.Index:
         )
     if isinstance(index, pd.PeriodIndex):
         index = index.to_timestamp()
-    elif index.inferred_type in ("datetime", "date") or index.dtype.kind == "M":
+    elif not isinstance(index, pd.DatetimeIndex):
+        if index.inferred_type not in ("datetime", "date") and index.dtype.kind != "M":
+            return index
         index = pd.DatetimeIndex(index)
-    if isinstance(index, pd.DatetimeIndex):
-        _check_time_order(index)
+    _check_time_order(index)
     return index
 
 
 def _check_time_order(index: pd.DatetimeIndex) -> None:
     if index.hasnans:
         raise ValueError("The time index has missing timestamps (NaT). Drop those rows.")
+    if len(index) == 1:
+        return
     steps = np.diff(index.asi8)
     if (steps < 0).any():
         row = int(np.argmax(steps < 0))

@@ -2,6 +2,9 @@
 
 import numpy as np
 
+from skstgcl._panel import statistics
+from skstgcl._panel.baseline import MOST_DEVIATION, Rhythm
+
 _BLOCKS_PER_HORIZON = 24
 _BLOCKS_UNTIL_JUMP = 22  # early enough that the bar for alarms need not rise as well
 _RATE = 1 / 5
@@ -22,30 +25,37 @@ class Drift:
         self.sums = np.zeros((4, *shape), np.float32)
         self.n_summed = 0
 
-    def remove(self, deviation: np.ndarray, rhythm: np.ndarray) -> np.ndarray:
-        """Subtract from each row the drift that the rows before it have shown."""
-        remaining = np.empty_like(deviation)
+    def remove(self, standard: np.ndarray, rhythm: Rhythm) -> np.ndarray:
+        """Subtract from each row, in place, the drift that the rows before it have shown.
+
+        ``standard`` has had the rhythm's level taken off. Return the deviation: what remains,
+        in units of the noise at that time of day.
+        """
         start = 0
-        while start < len(deviation):
+        while start < len(standard):
             rows = slice(start, start + self.block_length - self.n_summed)
-            remaining[rows] = deviation[rows] - self.level - self.gain * rhythm[rows]
-            self._add(remaining[rows], rhythm[rows])
+            remaining, shape = standard[rows], rhythm.shape[rows]
+            remaining -= self.level
+            remaining -= self.gain * shape
+            self._add(remaining, shape)
             start = rows.stop
-        return remaining
+        return (standard / rhythm.noise).clip(-MOST_DEVIATION, MOST_DEVIATION)
 
     def _add(self, remaining: np.ndarray, rhythm: np.ndarray) -> None:
-        seen = ~np.isnan(remaining)
-        remaining = np.where(seen, remaining, 0)
-        pull = remaining.clip(-_MOST_PULL, _MOST_PULL)
-        terms = (seen, remaining, pull, pull * rhythm)
-        self.sums = self.sums + np.stack([term.sum(axis=0, dtype=np.float32) for term in terms])
+        terms = np.empty((4, *remaining.shape), np.float32)
+        seen, known, pull, rhythm_pull = terms
+        np.equal(remaining, remaining, out=seen, casting="unsafe")
+        known[:] = statistics.zero_if_missing(remaining)
+        known.clip(-_MOST_PULL, _MOST_PULL, out=pull)
+        np.multiply(pull, rhythm, out=rhythm_pull)
+        self.sums = self.sums + terms.sum(axis=1)
         self.n_summed += len(remaining)
         if self.n_summed == self.block_length:
             self._close_block()
 
     def _close_block(self) -> None:
         count = self.sums[0]
-        shift, pull, rhythm_pull = self.sums[1:] / count.clip(1)
+        shift, pull, rhythm_pull = self.sums[1:] / np.maximum(count, 1)
         self.gain = self.gain + _RATE * rhythm_pull
         direction = np.sign(shift) * (np.abs(shift) > _LARGE_SHIFT)
         calming = -np.sign(self.pressure) * (count > 0)

@@ -7,19 +7,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-_NODE_ROWS_AT_ONCE = {"cpu": 24_576, "cuda": 1_000_000}
-_MOST_ROWS_AT_ONCE = 1024
+from skstgcl._scoring.threads import threads_for
+
+_NODE_ROWS_AT_ONCE = {"cpu": 16_384, "cuda": 1_000_000}
+_ROWS_AT_ONCE = (32, 1024)
+
+Memory = dict[str, Any]
+"""What the network recalls of earlier rows: tensors on its device, or arrays once saved."""
 
 
 class Encoded(NamedTuple):
-    error: np.ndarray  # (time, metric, node), NaN where unknown
-    change: np.ndarray  # the same
-    fault: np.ndarray  # (time, node), NaN for a silent node
-    adjacency: np.ndarray  # (time, node, neighbour)
+    """Tensors on the network's device."""
+
+    deviations: Any  # (3, metric, node, time): of level, forecast and step; 0 where unknown
+    seen: Any  # the same shape: 1 where known
+    fault: Any  # (1, node, time): softplus of InfoNCE's log odds of a fault
+    adjacency: Any  # (neighbour, node, 1, time)
 
 
 @dataclass(frozen=True)
 class Encoder:
+    architecture: str
     sizes: dict[str, int]
     weights: dict[str, np.ndarray]
 
@@ -27,36 +35,46 @@ class Encoder:
     def _networks(self) -> dict[str, Any]:
         return {}
 
+    @property
+    def neighbours(self) -> np.ndarray:
+        """(node, neighbour)."""
+        return self.weights["graph.neighbours"].T
+
     def rows_at_once(self, device: str) -> int:
-        """Enough to spread the cost of each call, and few enough to bound the memory."""
+        """Enough to spread the cost of each call, and few enough to stay in the cache."""
         budget = _NODE_ROWS_AT_ONCE["cpu" if device == "cpu" else "cuda"]
         width = self.sizes["n_nodes"] * (1 + self.sizes["n_metrics"] // 16)
-        return int(np.clip(budget // width, 8, _MOST_ROWS_AT_ONCE))
+        least, most = _ROWS_AT_ONCE
+        return min(max(budget // width // least * least, least), most)
 
-    def encode(
-        self, deviation: np.ndarray, memory: dict[str, np.ndarray], device: str
-    ) -> tuple[Encoded, dict[str, np.ndarray]]:
+    def encode(self, deviation: np.ndarray, memory: Memory, device: str) -> tuple[Encoded, Memory]:
         """Continue the sequence that ``memory`` recalls, and return the memory after it."""
         import torch
 
-        from skstgcl.nn import weights
-
         if device not in self._networks:
-            self._networks[device] = weights.build(self.sizes, self.weights, device).eval()
+            from skstgcl.nn.weights import build
+
+            self._networks[device] = build(self.architecture, self.sizes, self.weights, device)
         network = self._networks[device]
-        with torch.inference_mode():
-            tensors = {key: torch.tensor(past, device=device) for key, past in memory.items()}
-            rows = torch.from_numpy(deviation).to(device).unsqueeze(1)
-            output = network(rows, tensors)
-            fault = torch.nn.functional.softplus(network.fault_logit(output.embedding))
-            # Dividing by a mask of 0 and 1 turns what is unknown, and so 0, into NaN.
-            known = (output.error / output.has_error, output.change / output.has_error)
-            error, change, fault_odds, adjacency = (
-                tensor[:, 0].cpu().numpy() for tensor in (*known, fault, output.adjacency)
+        with torch.inference_mode(), threads_for(self.sizes["n_nodes"]):
+            memory = {key: torch.as_tensor(past, device=device) for key, past in memory.items()}
+            rows = torch.as_tensor(deviation.transpose(1, 2, 0)[:, :, None], device=device)
+            output = network(rows.contiguous(), memory)
+            encoded = Encoded(
+                torch.stack([output.level, output.error, output.change]).squeeze(3),
+                torch.stack([output.seen, output.has_error, output.has_error]).squeeze(3),
+                network.fault_odds(output.embedding).transpose(0, 1),
+                output.adjacency,
             )
-        fault_odds[np.isnan(deviation).all(axis=1)] = np.nan
-        after = {key: past.cpu().numpy() for key, past in tensors.items()}
-        return Encoded(error, change, fault_odds, adjacency), after
+        return encoded, memory
+
+
+def plain_memory(memory: Memory) -> dict[str, np.ndarray]:
+    """The memory as arrays, which can be saved."""
+    return {
+        key: past if isinstance(past, np.ndarray) else past.cpu().numpy().copy()
+        for key, past in memory.items()
+    }
 
 
 def choose_device(device: str, *, must_exist: bool) -> str:

@@ -4,38 +4,31 @@ docs/method.md gives the formula and the reason for each term.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from functools import cached_property
+from typing import Self
 
 import numpy as np
-from scipy.signal import lfilter
 
 from skstgcl._panel import statistics
+from skstgcl._scoring.averages import Averages
+from skstgcl._scoring.signs import Signs
 
 _FAULT_CUSHIONS = [[0.15], [0.3]]
 _LEAST_USUAL = 0.05
 _LEAST_HIGH = 0.1
-_SPANS = {"fault": 20, "acute": 14, "chronic": 80, "old_contrast": 200, "new_contrast": 2}
+_TERMS = np.array(
+    [  # level, peak level, error, change, fault, peak fault
+        [0.00, 0.16, 0.00, 0.00, 0.03, 0.02],  # instant
+        [0.00, 0.00, 0.00, 0.00, 0.18, 0.07],  # fault
+        [0.09, 0.05, 0.16, 0.10, 0.00, 0.00],  # unrest
+        [-1.0, 1.00, 0.00, 0.00, 0.00, 0.00],  # contrast: the worst nodes against the rest
+    ]
+)
+_SLOW_AVERAGES = Averages(20, 14, 80, 200)  # fault, acute unrest, chronic unrest, contrast
+_FAST_AVERAGE = Averages(2)
 _ACUTE_CAP = 2.5
 _CHRONIC_WEIGHT = 0.25
 _CONTRAST_WEIGHT = 0.7
-
-
-class Signs(NamedTuple):
-    """What each (time, node) shows; NaN where the node is silent."""
-
-    level: np.ndarray  # energy of the distance from the expected level
-    error: np.ndarray  # of the network's forecast error
-    change: np.ndarray  # of the step from the last row
-    fault: np.ndarray  # softplus of InfoNCE's log odds of a fault
-
-
-class Terms(NamedTuple):
-    """Each is (time, column), and 0 in a usual row."""
-
-    instant: np.ndarray
-    fault: np.ndarray
-    unrest: np.ndarray
-    contrast: np.ndarray  # how far the worst nodes stand out from the rest
 
 
 @dataclass(frozen=True)
@@ -49,11 +42,24 @@ class Gauge:
     @classmethod
     def learn(cls, signs: Signs, by_node: bool) -> Self:
         channels = _channels(signs, by_node)
-        (usual,) = statistics.quantiles(channels, 0.5)
+        usual = np.array([statistics.quantiles(channel, 0.5)[0] for channel in channels], float)
         usual[:4] = np.where(usual[:4] > 0, usual[:4].clip(_LEAST_USUAL), 0.5)
-        terms = _terms(channels, usual)
-        (high,) = statistics.quantiles(np.stack([terms.unrest, terms.contrast], axis=1), 0.98)
+        terms = cls(by_node, usual, np.empty(0)).terms(channels)
+        high = np.array([statistics.quantiles(term, 0.98)[0] for term in terms[2:]])
         return cls(by_node, usual, high.clip(_LEAST_HIGH))
+
+    def terms(self, channels: np.ndarray) -> np.ndarray:
+        """(channel, time, column) -> (term, time, column), which is 0 in a usual row."""
+        cushion, usual = self._cushioned
+        ratios = np.log((channels + cushion) / usual)
+        ratios[np.isnan(ratios)] = 0
+        return (_TERMS @ ratios.reshape(len(ratios), -1)).reshape(-1, *ratios.shape[1:])
+
+    @cached_property
+    def _cushioned(self) -> tuple[np.ndarray, np.ndarray]:
+        for_faults = np.broadcast_to(_FAULT_CUSHIONS, self.usual[4:].shape)
+        cushion = np.concatenate([self.usual[:4], for_faults])
+        return np.float32(cushion[:, None]), np.float32((self.usual + cushion)[:, None])
 
 
 class Evidence:
@@ -61,57 +67,36 @@ class Evidence:
 
     def __init__(self, gauge: Gauge) -> None:
         self.gauge = gauge
-        self.carried = {name: np.zeros((1, gauge.usual.shape[1])) for name in _SPANS}
+        self.carried = np.zeros((5, 1, gauge.usual.shape[1]))
 
-    def weigh(self, signs: Signs) -> np.ndarray:
+    def weigh(self, signs: Signs, follows_gap: bool) -> np.ndarray:
         """(time, column). A row with no data has no evidence."""
-        carried = {}
-
-        def average(name: str, values: np.ndarray) -> np.ndarray:
-            rate = 2 / (_SPANS[name] + 1)
-            mean, carried[name] = lfilter([rate], [1, rate - 1], values, 0, self.carried[name])
-            return mean
-
+        carried = np.zeros_like(self.carried) if follows_gap else self.carried
         channels = _channels(signs, self.gauge.by_node)
-        instant, fault, unrest, contrast = _terms(channels, self.gauge.usual)
+        instant, fault, unrest, contrast = self.gauge.terms(channels)
         high_unrest, high_contrast = self.gauge.high
-        bar = high_contrast + np.maximum(average("old_contrast", contrast), 0)
-        total = (
-            instant
-            + average("fault", fault)
-            # The caps let a score fall soon after even the worst incident.
-            + average("acute", np.minimum(unrest, _ACUTE_CAP * high_unrest))
-            + average("chronic", np.minimum(unrest, high_unrest)) * _CHRONIC_WEIGHT
-            + average("new_contrast", np.maximum(contrast - bar, 0)) * _CONTRAST_WEIGHT
-        )
-        self.carried = carried
-        return np.where(np.isnan(channels[:, 0]), 0.0, total)
+        # The caps let a score fall soon after even the worst incident.
+        capped = np.minimum(unrest, _ACUTE_CAP * high_unrest), np.minimum(unrest, high_unrest)
+        slow = _SLOW_AVERAGES(np.array([fault, *capped, contrast]), carried[:4])
+        lasting_fault, acute, chronic, old_contrast = slow
+        excess = np.maximum(contrast - high_contrast - np.maximum(old_contrast, 0), 0)
+        fast = _FAST_AVERAGE(excess[None], carried[4:])
+        self.carried = np.concatenate([slow[:, -1:], fast[:, -1:]])
+        total = instant + lasting_fault + acute + _CHRONIC_WEIGHT * chronic
+        total += _CONTRAST_WEIGHT * fast[0]
+        total[np.isnan(channels[0])] = 0
+        return total
 
 
 def _channels(signs: Signs, by_node: bool) -> np.ndarray:
-    """(time, channel, column): means over the nodes for wide trouble, peaks for local trouble."""
+    """(channel, time, column): means over the nodes for wide trouble, peaks for local trouble."""
     level, error, change, fault = signs
     if by_node:
-        return np.stack([level, level, error, change, fault, fault], axis=1)
+        return np.array([level, level, error, change, fault, fault])
     # The mean of 8th powers is a soft maximum. Squaring thrice is far faster than a power.
-    peak_level = _mean(np.square(np.square(np.square(level, dtype=np.float64)))) ** (1 / 8)
-    peak_fault = np.fmax.reduce(fault, axis=1)
-    pooled = [_mean(level), peak_level, _mean(error), _mean(change), _mean(fault), peak_fault]
-    return np.stack(pooled, axis=1)[:, :, None]
-
-
-def _terms(channels: np.ndarray, usual: np.ndarray) -> Terms:
-    cushion = np.concatenate([usual[:4], np.broadcast_to(_FAULT_CUSHIONS, usual[4:].shape)])
-    ratios = np.nan_to_num(np.log((channels + cushion) / (usual + cushion)))
-    level, peak_level, error, change, fault, peak_fault = ratios.swapaxes(0, 1)
-    return Terms(
-        instant=0.16 * peak_level + 0.03 * fault + 0.02 * peak_fault,
-        fault=0.18 * fault + 0.07 * peak_fault,
-        unrest=0.09 * level + 0.05 * peak_level + 0.16 * error + 0.10 * change,
-        contrast=peak_level - level,
-    )
-
-
-def _mean(values: np.ndarray) -> np.ndarray:
-    with np.errstate(invalid="ignore"):
-        return np.fmax(values, 0).sum(axis=1) / (values >= 0).sum(axis=1)
+    powered = np.square(np.square(np.square(level)))
+    channels = np.empty((6, len(level), 1))
+    channels[:5, :, 0] = statistics.mean_size(np.array([level, powered, error, change, fault]), 2)
+    channels[1] **= 1 / 8
+    channels[5, :, 0] = np.fmax.reduce(fault, axis=1)
+    return channels

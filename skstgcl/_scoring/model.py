@@ -1,6 +1,5 @@
 """Everything that a fit learns. It is never changed, so threads and streams can share it."""
 
-import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,27 +9,13 @@ import numpy as np
 from skstgcl._panel.baseline import Baseline
 from skstgcl._panel.calls import numbered_calls
 from skstgcl._panel.clock import Clock
+from skstgcl._panel.differences import warn_of_other_columns
 from skstgcl._panel.schema import ABSENT, Match, Schema
-from skstgcl._panel.table import Table, list_some
-from skstgcl._scoring.encoder import Encoded, Encoder
-from skstgcl._scoring.evidence import Gauge, Signs
+from skstgcl._panel.table import Table
+from skstgcl._scoring.encoder import Encoder
+from skstgcl._scoring.evidence import Gauge
+from skstgcl._scoring.signs import Views
 from skstgcl._scoring.threshold import Threshold
-from skstgcl._scoring.views import View
-
-
-@dataclass(frozen=True)
-class Views:
-    level: View
-    error: View
-    change: View
-
-    def signs(self, deviation: np.ndarray, encoded: Encoded) -> Signs:
-        return Signs(
-            self.level.node_energy(deviation),
-            self.error.node_energy(encoded.error),
-            self.change.node_energy(encoded.change),
-            encoded.fault,
-        )
 
 
 @dataclass(frozen=True)
@@ -62,20 +47,5 @@ class Model:
         )
 
     def warn_of_differences(self, table: Table, match: Match) -> None:
-        if unscored := self.unscored(table, match):
-            _warn(
-                f"X has columns that the fit did not learn, and that are not scored: "
-                f"{list_some(unscored)}. Call partial_fit to take them in."
-            )
-        if match.missing:
-            _warn(f"X lacks the series {list_some(match.missing)}. They count as silent.")
-        if (table.columns is None) == bool(self.schema.labels):
-            _warn(
-                "Only one of X and the training data has feature names, so columns are matched "
-                "by position."
-            )
+        warn_of_other_columns(self.schema, table, self.unscored(table, match), match.missing)
         self.clock.warn_of_other_step(table.index)
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, stacklevel=5)

@@ -20,6 +20,8 @@ class Plateaus:
 
     def settle(self, observed: np.ndarray, standard: np.ndarray) -> None:
         """Set ``standard`` to 0, in place, wherever a new plateau has settled."""
+        if not len(self.cells):
+            return
         metric, node = np.divmod(self.cells, observed.shape[2])
         values = np.concatenate([self.value[None], observed[:, metric, node]])
         rows = np.arange(len(values))[:, None]

@@ -16,8 +16,7 @@ def node_scores(model: Model, pieces: Iterable[Piece], index: pd.Index) -> pd.Da
     scores = np.empty((len(index), len(names)))
     evidence = Evidence(model.node_gauge)
     for piece in pieces:
-        evidence = Evidence(model.node_gauge) if piece.follows_gap else evidence
-        scores[piece.rows] = 0 - evidence.weigh(piece.signs)[:, numbers]
+        scores[piece.rows] = 0 - evidence.weigh(piece.signs, piece.follows_gap)[:, numbers]
     return pd.DataFrame(scores, index, names, copy=False)
 
 
@@ -38,5 +37,6 @@ def last_adjacency(model: Model, pieces: Iterable[Piece]) -> pd.DataFrame:
     names, numbers = model.schema.node_order()
     place = np.argsort(numbers)
     dense = np.zeros((len(names), len(names)))
-    dense[place[:, None], place[model.encoder.weights["graph.neighbours"]]] = last.adjacency[-1]
+    weights = last.adjacency[:, :, 0, -1].T.cpu().numpy()
+    dense[place[:, None], place[model.encoder.neighbours]] = weights
     return pd.DataFrame(dense, names, names.rename("neighbour"), copy=False)

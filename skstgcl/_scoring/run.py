@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
-from skstgcl._panel.baseline import MOST_DEVIATION
 from skstgcl._panel.clock import LONG_GAP_STEPS, pieces
 from skstgcl._panel.schema import Match
 from skstgcl._panel.table import Table
 from skstgcl._scoring.drift import Drift
-from skstgcl._scoring.evidence import Evidence, Signs
+from skstgcl._scoring.encoder import Memory, plain_memory
+from skstgcl._scoring.evidence import Evidence
 from skstgcl._scoring.model import Model
 from skstgcl._scoring.plateaus import Plateaus
+from skstgcl._scoring.signs import Signs
 from skstgcl._scoring.threshold import Habituation
 
 
@@ -24,13 +24,12 @@ class Piece:
     """Consecutive rows with no long gap among them. Arrays are (time, metric, node) or (time,)."""
 
     rows: slice
-    index: pd.Index
     steps_before: float  # from the row before this piece to its first
     observed: np.ndarray
     expected: np.ndarray  # in spreads from the centre
     deviation: np.ndarray
     signs: Signs
-    adjacency: np.ndarray
+    adjacency: Any  # a (neighbour, node, 1, time) tensor on the device
     scores: np.ndarray  # higher is more normal
 
     @property
@@ -44,8 +43,8 @@ class Run:
     def __init__(self, model: Model) -> None:
         self.model = model
         self.last_instant: int | None = None
-        self.memory: dict[str, np.ndarray]
-        self._forget_windows()
+        self.memory: Memory = {}
+        self.evidence = Evidence(model.system_gauge)
         self._forget_drift()
 
     def snapshot(self) -> Self:
@@ -59,7 +58,7 @@ class Run:
         """The state as plain data."""
         return {
             "last_instant": self.last_instant,
-            "memory": self.memory,
+            "memory": plain_memory(self.memory),
             "carried": self.evidence.carried,
             "drift": vars(self.drift),
             "plateaus": vars(self.plateaus),
@@ -67,7 +66,7 @@ class Run:
         }
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.last_instant, self.memory = state["last_instant"], state["memory"]
+        self.last_instant, self.memory = state["last_instant"], copy.deepcopy(state["memory"])
         self.evidence.carried = state["carried"]
         for name in ("drift", "plateaus", "habituation"):
             vars(getattr(self, name)).update(state[name])
@@ -77,47 +76,33 @@ class Run:
     ) -> Iterator[Piece]:
         """Score the table's rows. ``disturbance``, in spreads, is added to them first."""
         model, baseline = self.model, self.model.baseline
-        steps = model.clock.steps_since_previous(table.index, self.last_instant)
+        steps = model.clock.steps_since_previous(table, self.last_instant)
+        seconds = baseline.seconds(table, model.clock)
         for rows in pieces(steps, model.encoder.rows_at_once(device)):
             steps_before = steps[rows.start]
-            if steps_before > LONG_GAP_STEPS:
-                self._forget_windows()
-            if steps_before > max(model.horizon, LONG_GAP_STEPS):
+            follows_gap = steps_before > LONG_GAP_STEPS
+            if follows_gap and steps_before > model.horizon:
                 self._forget_drift()
 
-            # Frames store columns together; all that follows is faster with rows together.
-            index, observed = (
-                table.index[rows],
-                np.ascontiguousarray(match.gather(table.values[rows])),
-            )
+            observed = match.gather(table.values[rows])
             standard = baseline.standardise(observed)
             self.plateaus.settle(observed, standard)
             if disturbance is not None:
                 standard += disturbance[rows]
-            rhythm = baseline.rhythm_at(index, model.clock)
-            remaining = self.drift.remove(standard - rhythm.level, rhythm.shape)
-            deviation = (remaining / rhythm.noise).clip(-MOST_DEVIATION, MOST_DEVIATION)
+            rhythm = baseline.rhythm_at(seconds[rows])
+            remaining = standard - rhythm.level
+            deviation = self.drift.remove(remaining, rhythm)
 
-            encoded, self.memory = model.encoder.encode(deviation, self.memory, device)
-            signs = model.views.signs(deviation, encoded)
-            scores = -self.habituation.apply(self.evidence.weigh(signs)[:, 0])
+            memory = {} if follows_gap else self.memory
+            encoded, self.memory = model.encoder.encode(deviation, memory, device)
+            signs = model.views.signs(encoded)
+            scores = -self.habituation.apply(self.evidence.weigh(signs, follows_gap)[:, 0])
+            expected = np.subtract(standard, remaining, out=standard)
             yield Piece(
-                rows,
-                index,
-                steps_before,
-                observed,
-                standard - remaining,
-                deviation,
-                signs,
-                encoded.adjacency,
-                scores,
+                rows, steps_before, observed, expected, deviation, signs, encoded.adjacency, scores
             )
-        if isinstance(table.index, pd.DatetimeIndex):
-            self.last_instant = table.index[-1].value
-
-    def _forget_windows(self) -> None:
-        self.memory = {}
-        self.evidence = Evidence(self.model.system_gauge)
+        if table.instants is not None:
+            self.last_instant = int(table.instants[-1])
 
     def _forget_drift(self) -> None:
         self.drift = Drift(self.model.schema.shape, self.model.horizon)

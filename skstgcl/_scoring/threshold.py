@@ -53,7 +53,7 @@ class Habituation:
         self.n_lasting = max(1, round(horizon / _BLOCK))
         self.levels = np.zeros(_HORIZONS_REMEMBERED * self.n_lasting)
         self.n_blocks = 0
-        self.pending = np.empty(0)
+        self.pending: list[float] = []
         self.rise = 0.0
 
     def apply(self, evidence: np.ndarray) -> np.ndarray:
@@ -62,7 +62,7 @@ class Habituation:
         while start < len(evidence):
             rows = slice(start, start + _BLOCK - len(self.pending))
             rise[rows] = self.rise
-            self.pending = np.concatenate([self.pending, evidence[rows]])
+            self.pending = self.pending + evidence[rows].tolist()
             if len(self.pending) == _BLOCK:
                 self._close_block()
             start = rows.stop
@@ -73,12 +73,14 @@ class Habituation:
         return np.minimum(evidence, np.maximum(held, cleared))
 
     def _close_block(self) -> None:
-        self.levels = np.append(self.levels[1:], np.sort(self.pending)[_BLOCK // 2])
-        self.pending = np.empty(0)
+        self.levels = np.concatenate([self.levels[1:], [sorted(self.pending)[_BLOCK // 2]]])
+        self.pending = []
         self.n_blocks += 1
         lasting = np.sort(self.levels)[-self.n_lasting]
         # The bar comes down again with the evidence, or it would hide the next incident.
         recent = np.sort(self.levels[-self.n_lasting :])
         lasting = min(lasting, recent[int(_RECENT_QUANTILE * len(recent))])
-        from_the_start = min(np.median(self.levels[-self.n_blocks :]), self.threshold.mild)
+        so_far = np.sort(self.levels[-self.n_blocks :])
+        median = (so_far[len(so_far) // 2] + so_far[(len(so_far) - 1) // 2]) / 2
+        from_the_start = min(median, self.threshold.mild)
         self.rise = max(0.0, float(max(lasting, from_the_start)) - self.threshold.ordinary)

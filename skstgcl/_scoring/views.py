@@ -1,7 +1,12 @@
-"""From the deviations of series to the energy of nodes."""
+"""From the deviations of series to the energy of nodes.
 
+``Maps`` and ``energy`` take arrays or tensors alike: fits use NumPy, and scoring stays on the
+network's device.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -25,10 +30,8 @@ class View:
     @classmethod
     def learn(cls, sample: np.ndarray, whiten: bool, trust: np.ndarray | float = 1.0) -> Self:
         scale = _inverse_size(sample)
-        relations = Relations.learn(sample * scale) if whiten else None
-        return cls(
-            scale, relations, _weight(cls(scale, relations, np.ones_like(scale)), sample, trust)
-        )
+        relations = Relations.learn(sample, scale) if whiten else None
+        return cls(scale, relations, _weight(scale, relations, sample, trust))
 
     def updated(self, sample: np.ndarray, share: float, trust: np.ndarray | float = 1.0) -> Self:
         """Move ``share`` of the way to a sample that cannot stand alone."""
@@ -39,31 +42,56 @@ class View:
         if relations is not None:
             factors = padded(relations.factors.reshape(-1, *self.scale.shape), shape, 0)
             relations = replace(relations, factors=factors.reshape(len(factors), -1))
-        new = _weight(type(self)(scale, relations, np.ones_like(scale)), sample, trust)
+        new = _weight(scale, relations, sample, trust)
         blend = ((1 - share) / old**2 + share / new**2) ** -0.5
         weight = np.where(np.isnan(old), new, np.where(np.isnan(sample).all(axis=0), old, blend))
         return type(self)(scale, relations, weight)
 
-    def standardise(self, deviation: np.ndarray) -> np.ndarray:
-        """In usual sizes; NaN stays NaN."""
-        standard = deviation * self.scale
-        if self.relations is not None:
-            is_missing = np.isnan(standard)
-            standard[is_missing] = 0
-            standard = self.relations.whiten(standard)
-            standard[is_missing] = np.nan
-        return standard * self.weight
 
-    def node_energy(self, deviation: np.ndarray) -> np.ndarray:
-        """(time, node): the mean over a node's observed metrics; NaN for a silent node."""
-        energies = energy(self.standardise(deviation))
-        with np.errstate(invalid="ignore"):
-            return np.fmax(energies, 0).sum(axis=1) / (energies >= 0).sum(axis=1, dtype=np.float32)
+class Maps(NamedTuple):
+    """Several views' scale, whitening and weight, multiplied out. Whitened views come first."""
+
+    direct: Any  # (view, series, 1)
+    to_factors: Any  # (whitened view, factor, series)
+    from_factors: Any  # (whitened view, series, factor)
+
+    @classmethod
+    def of(cls, views: Sequence[View]) -> Self:
+        n_series = views[0].scale.size
+        whitened = [view.relations for view in views if view.relations]
+        n_factors = max((len(relations.factors) for relations in whitened), default=0)
+        direct = np.array([(view.scale * view.weight).reshape(-1, 1) for view in views], np.float32)
+        to_factors, back = np.zeros((2, len(whitened), n_factors, n_series), np.float32)
+        for number, (view, relations) in enumerate(zip(views, whitened, strict=False)):
+            gain, along = relations.whitening()
+            direct[number] *= gain
+            to_factors[number, : len(along)] = along[:, None] * relations.factors * view.scale.flat
+            back[number, : len(along)] = relations.factors * view.weight.flat
+        return cls(direct, to_factors, back.mT.copy())
+
+    def standardise(self, deviations: Any) -> Any:
+        """(view, series, time), with 0 for what is missing -> the same in usual sizes."""
+        standard, n_whitened = deviations * self.direct, self.to_factors.shape[0]
+        whitened = standard[:n_whitened]
+        whitened += self.from_factors @ (self.to_factors @ deviations[:n_whitened])
+        return standard
+
+    def node_energy(self, deviations: Any, seen: Any, log1p: Callable[[Any], Any]) -> Any:
+        """(view, metric, node, time) -> the mean over observed metrics; NaN for a silent node."""
+        shape = deviations.shape
+        energies = energy(self.standardise(deviations.reshape(shape[0], -1, shape[3])), log1p)
+        energies = energies.reshape(shape)
+        energies *= seen
+        return energies.sum(1) / seen.sum(1)
 
 
-def energy(standard: np.ndarray) -> np.ndarray:
+def energy(standard: Any, log1p: Callable[[Any], Any] = np.log1p) -> Any:
     """The square, bent to a logarithm beyond the knee so that no one series decides alone."""
-    return _KNEE**2 * np.log(1 + np.square(standard / _KNEE))
+    squared = standard * standard
+    squared *= _KNEE**-2
+    bent = log1p(squared)
+    bent *= _KNEE**2
+    return bent
 
 
 def _inverse_size(sample: np.ndarray) -> np.ndarray:
@@ -71,7 +99,13 @@ def _inverse_size(sample: np.ndarray) -> np.ndarray:
     return (1 / np.where(size > _NEGLIGIBLE, size, 1)).astype(np.float32)
 
 
-def _weight(unweighted: View, sample: np.ndarray, trust: np.ndarray | float) -> np.ndarray:
-    size = statistics.spiky_size(unweighted.standardise(sample)).clip(_LEAST_SIZE)
+def _weight(
+    scale: np.ndarray, relations: Relations | None, sample: np.ndarray, trust: np.ndarray | float
+) -> np.ndarray:
+    flat = sample.reshape(len(sample), -1)
+    unweighted = Maps.of([View(scale, relations, np.ones_like(scale))])
+    standard = unweighted.standardise(statistics.zero_if_missing(flat).T[None])[0].T
+    standard[np.isnan(flat)] = np.nan
+    size = statistics.spiky_size(standard).reshape(scale.shape).clip(_LEAST_SIZE)
     varies = statistics.usual_size(sample) > _NEGLIGIBLE
     return (trust / np.where(varies, size, 1)).astype(np.float32)

@@ -1,5 +1,6 @@
 """Learn what is usual for a trained network on its training rows, and set the threshold."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import astuple
 
 import numpy as np
@@ -7,9 +8,10 @@ import numpy as np
 from skstgcl._panel import statistics
 from skstgcl._panel.clock import LONG_GAP_STEPS, pieces
 from skstgcl._panel.schema import padded
-from skstgcl._scoring.encoder import Encoded, Encoder
-from skstgcl._scoring.evidence import Evidence, Gauge, Signs
-from skstgcl._scoring.model import Model, Views
+from skstgcl._scoring.encoder import Encoded, Encoder, Memory
+from skstgcl._scoring.evidence import Evidence, Gauge
+from skstgcl._scoring.model import Model
+from skstgcl._scoring.signs import Signs, Views
 from skstgcl._scoring.threshold import Threshold
 from skstgcl._scoring.views import View
 from skstgcl._settings import Settings
@@ -28,49 +30,47 @@ def calibrate(
     deviation, steps = history.deviation[-_MOST_ROWS:], history.steps[-_MOST_ROWS:]
     is_held_out = (np.arange(len(history.steps)) >= history.n_fitted)[-_MOST_ROWS:]
     share, earlier = _share_of_new_rows(deviation, history.rows_per_day, previous)
-    spans = list(pieces(steps, encoder.rows_at_once(settings.device)))
+    device = settings.device
+    spans = list(pieces(steps, encoder.rows_at_once(device)))
     follows_gap = [steps[rows.start] > LONG_GAP_STEPS for rows in spans]
 
-    encoded: list[Encoded] = []
-    memory: dict[str, np.ndarray] = {}
-    for rows, is_fresh in zip(spans, follows_gap, strict=True):
-        piece, memory = encoder.encode(deviation[rows], {} if is_fresh else memory, settings.device)
-        encoded.append(piece._replace(adjacency=np.empty(0)))
-
-    is_sampled = np.zeros(len(deviation), bool)
-    is_sampled[statistics.evenly_spaced(np.arange(len(deviation)), _SAMPLE_ROWS)] = True
-
-    def sample(name: str) -> np.ndarray:
-        parts = zip(encoded, spans, strict=True)
-        return np.concatenate([getattr(piece, name)[is_sampled[rows]] for piece, rows in parts])
+    def encoded() -> Iterator[Encoded]:
+        """Running the network twice costs less than keeping its output for every row."""
+        memory: Memory = {}
+        for rows, is_fresh in zip(spans, follows_gap, strict=True):
+            piece, memory = encoder.encode(deviation[rows], {} if is_fresh else memory, device)
+            yield piece
 
     def view(name: str, rows: np.ndarray, trust: np.ndarray | float = 1.0) -> View:
         if earlier:
             return getattr(earlier.views, name).updated(rows, share, trust)
         return View.learn(rows, name != "change", trust)
 
+    is_sampled = np.zeros(len(deviation), bool)
+    is_sampled[statistics.evenly_spaced(np.arange(len(deviation)), _SAMPLE_ROWS)] = True
     wander = statistics.wander(deviation)
     first_look = view("level", deviation[is_sampled], trust=1 - wander)
-    energy = np.concatenate([first_look.node_energy(deviation[rows]) for rows in spans])
-    is_ordinary = is_sampled & ~in_local_incident(energy)
-    views = Views(
-        view("level", deviation[is_ordinary], trust=1 - wander),
-        view("error", sample("error")),
-        view("change", sample("change")),
-    )
-    signs = [views.signs(deviation[rows], encoded.pop(0)) for rows in spans]
-    joined = Signs(*map(np.concatenate, zip(*signs, strict=True)))
-    sampled = Signs(*(sign[is_ordinary] for sign in joined))
+    is_ordinary = is_sampled & ~in_local_incident(deviation, first_look, spans)
+    level = view("level", deviation[is_ordinary], trust=1 - wander)
+    errors, changes = _errors_and_changes(encoded(), spans, is_sampled, wander.shape)
+    views = Views(level, view("error", errors), view("change", changes))
+    del errors, changes
+
+    joined = np.empty((len(Signs._fields), len(deviation), deviation.shape[2]), np.float32)
+    for rows, piece in zip(spans, encoded(), strict=True):
+        joined[:, rows] = views.signs(piece)
+    sampled = Signs(*joined[:, is_ordinary])
     system, nodes = (Gauge.learn(sampled, by_node) for by_node in (False, True))
     if earlier:
         system = _blend_gauges(earlier.system_gauge, system, share)
         nodes = _blend_gauges(earlier.node_gauge, nodes, share)
 
-    evidence, weighed = Evidence(system), []
-    for piece_signs, is_fresh in zip(signs, follows_gap, strict=True):
-        evidence = Evidence(system) if is_fresh else evidence
-        weighed.append(evidence.weigh(piece_signs)[:, 0])
-    has_data = ~np.isnan(joined.fault).all(axis=1)
+    evidence = Evidence(system)
+    weighed = [
+        evidence.weigh(Signs(*joined[:, rows]), is_fresh)[:, 0]
+        for rows, is_fresh in zip(spans, follows_gap, strict=True)
+    ]
+    has_data = ~np.isnan(joined[0]).all(axis=1)
     n_rows = max(has_data.sum(), earlier.n_rows if earlier else 0)
     threshold = Threshold.learn(
         np.concatenate(weighed)[has_data],
@@ -82,6 +82,19 @@ def calibrate(
         pairs = zip(astuple(earlier.threshold), astuple(threshold), strict=True)
         threshold = Threshold(*(old + share * (new - old) for old, new in pairs))
     return views, system, nodes, threshold
+
+
+def _errors_and_changes(
+    encoded: Iterable[Encoded], spans: list[slice], is_sampled: np.ndarray, shape: tuple[int, ...]
+) -> np.ndarray:
+    """(2, sampled row, metric, node), NaN where unknown."""
+    sample = np.empty((2, is_sampled.sum(), *shape), np.float32)
+    place = np.cumsum(is_sampled) - 1
+    for rows, piece in zip(spans, encoded, strict=True):
+        # Dividing by a mask of 0 and 1 turns what is unknown, and so 0, into NaN.
+        known = (piece.deviations[1:] / piece.seen[1:]).cpu().numpy()[..., is_sampled[rows]]
+        sample[:, place[rows][is_sampled[rows]]] = np.moveaxis(known, 3, 1)
+    return sample
 
 
 def _share_of_new_rows(

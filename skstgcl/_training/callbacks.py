@@ -9,14 +9,13 @@ from tqdm.auto import tqdm
 
 
 class RequireFiniteLoss(Callback):
-    def on_batch_end(self, net: NeuralNet, training: bool = False, **kwargs: Any) -> None:
-        name = "train_loss" if training else "valid_loss"
-        loss = net.history[-1]["batches"][-1][name]
-        if not math.isfinite(loss):
-            raise FloatingPointError(
-                f"Training diverged: {name} is not finite ({loss}) in epoch {len(net.history)}. "
-                "Lower learning_rate."
-            )
+    def on_epoch_end(self, net: NeuralNet, **kwargs: Any) -> None:
+        for name in ("train_loss", "valid_loss"):
+            if not math.isfinite(loss := net.history[-1][name]):
+                raise FloatingPointError(
+                    f"Training diverged: {name} is not finite ({loss}) in epoch "
+                    f"{len(net.history)}. Lower learning_rate."
+                )
 
 
 class Progress(Callback):

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skstgcl._panel.baseline import MOST_DEVIATION, Baseline
-from skstgcl._panel.calls import numbered_calls
+from skstgcl._panel.baseline import Baseline
+from skstgcl._panel.calls import numbered_calls, require_known_node
 from skstgcl._panel.clock import Clock, pieces
 from skstgcl._panel.schema import Schema
 from skstgcl._panel.table import Table, list_some
@@ -36,19 +36,17 @@ def fit_model(
     else:
         schema, clock = previous.schema.extended(table, ~excluded), previous.clock
         _check_continuation(previous, table, excluded, settings)
-    _check_graph(settings.calls, schema)
+    require_known_node(settings.calls, schema.nodes)
     horizon = int(np.clip(clock.rows_in(settings.drift_horizon), *_HORIZON_LIMITS))
     match = schema.match(table)
-    baseline, deviation = Baseline.learn(table.values, match, table.index, clock, excluded)
+    baseline, deviation = Baseline.learn(table, match, clock, excluded)
     if previous is not None:
         baseline = rebase(previous.baseline, baseline, deviation, table, match, clock)
 
-    steps = clock.steps_since_previous(table.index, None)
+    steps, seconds = clock.steps_since_previous(table, None), baseline.seconds(table, clock)
     drift = Drift(schema.shape, horizon)
     for rows in pieces(steps, 256):
-        rhythm = baseline.rhythm_at(table.index[rows], clock)
-        remaining = drift.remove(deviation[rows], rhythm.shape)
-        deviation[rows] = (remaining / rhythm.noise).clip(-MOST_DEVIATION, MOST_DEVIATION)
+        deviation[rows] = drift.remove(deviation[rows], baseline.rhythm_at(seconds[rows]))
 
     (with_data,) = np.nonzero(~np.isnan(np.fmax.reduce(deviation, axis=(1, 2))))
     _require_rows(len(with_data), _LEAST_ROWS)
@@ -76,18 +74,12 @@ def _check_continuation(
     previous: Model, table: Table, excluded: np.ndarray, settings: Settings
 ) -> None:
     _require_rows(int((~excluded).sum()), min(_LEAST_ROWS_TO_CONTINUE, previous.n_rows))
+    if settings.architecture != previous.encoder.architecture:
+        raise ValueError("encoder has changed since the fit, so call fit, not partial_fit.")
     for name in ("n_heads", "window_length"):
         if getattr(settings, name) != previous.encoder.sizes[name]:
             raise ValueError(f"{name} has changed since the fit, so call fit, not partial_fit.")
     previous.clock.warn_of_other_step(table.index)
-
-
-def _check_graph(calls: list[tuple[str, str]], schema: Schema) -> None:
-    if calls and not {name for call in calls for name in call} & set(map(str, schema.nodes)):
-        raise ValueError(
-            f"graph names none of the nodes of X ({list_some(schema.nodes)}); its first call is "
-            f"{calls[0]}. Use the same names, and keep X's column names through a Pipeline."
-        )
 
 
 def _warn_of_unobserved(model: Model) -> None:

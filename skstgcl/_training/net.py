@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import sklearn
 import torch
 from skorch import NeuralNet
@@ -11,23 +12,35 @@ from torch import Tensor
 from torch.nn import functional
 from tqdm.auto import tqdm
 
+from skstgcl._scoring.threads import threads_for
 from skstgcl._training.batches import Batch, Batches
 from skstgcl._training.callbacks import KeepBest, Progress, RequireFiniteLoss
 from skstgcl.nn import losses
-from skstgcl.nn.network import NetworkOutput, STGraphNetwork
+from skstgcl.nn.network import NodeNetwork
 
 CONTRAST_WEIGHT = 3.0
-_PATIENCE = 3
+_PATIENCE = 5
 _WARM_UP_STEPS = 10
 _CENTROID_BATCHES = 6
 
 
 class Objective(torch.nn.Module):
-    def forward(self, output: NetworkOutput, normal: Tensor, faulty: Tensor) -> Tensor:
+    def __init__(self, rng: np.random.Generator) -> None:
+        super().__init__()
+        self.rng = rng
+
+    def forward(
+        self, network: NodeNetwork, deviation: Tensor, normal: Tensor, faulty: Tensor
+    ) -> Tensor:
+        output = network(deviation)
+        if not network.learns_from_faults:
+            return losses.info_nce(output.embedding, normal, faulty, max(len(normal) - 1, 1))
         # The row after a fault is left out too: its forecast rests on a faulty value.
-        is_calm = (normal * normal.roll(1, 0)).unsqueeze(2)
-        forecast = losses.forecast_loss(output.error, output.log_scale, output.has_error * is_calm)
-        return forecast + CONTRAST_WEIGHT * losses.info_nce(output.embedding, normal, faulty)
+        is_calm = normal * normal.roll(1, -1)
+        log_scale = network.forecast.log_scale(output.last_states)
+        forecast = losses.forecast_loss(output.error, log_scale, output.has_error * is_calm)
+        contrast = losses.info_nce(output.embedding, normal, faulty)
+        return forecast + CONTRAST_WEIGHT * contrast + network.extra_loss(deviation, self.rng)
 
 
 class GraphNet(NeuralNet):
@@ -39,26 +52,46 @@ class GraphNet(NeuralNet):
     def get_iterator(self, dataset: Batches, training: bool = False) -> Batches:
         return dataset
 
-    def run_batch(self, batch: Batch) -> tuple[NetworkOutput, Tensor, Tensor]:
-        """Return the output, and which observed states are normal and which faulty."""
-        deviation, faulty = (torch.from_numpy(a.swapaxes(0, 1)).to(self.device) for a in batch)
-        observed = 1 - deviation.isnan().all(dim=2).float()
-        return self.module_(deviation), observed * (1 - faulty), observed * faulty
+    def on_device(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the deviations, and which observed states are normal and which faulty."""
+        deviation, faulty = map(torch.from_numpy, batch)
+        if self.device.type == "cuda":  # a copy from pinned memory does not wait for the GPU
+            deviation, faulty = (
+                tensor.pin_memory().to(self.device, non_blocking=True)
+                for tensor in (deviation, faulty)
+            )
+        deviation, faulty = deviation.permute(2, 3, 0, 1).contiguous(), faulty.permute(2, 0, 1)
+        observed = deviation.clamp(1, 1).nan_to_num_().amax(0)
+        return deviation, observed * (1 - faulty), observed * faulty
 
     def train_step_single(self, batch: Batch, **_: Any) -> dict[str, Any]:
-        output, normal, faulty = self.run_batch(batch)
-        loss = self.criterion_(output, normal, faulty)
+        loss = self.criterion_(self.module_, *self.on_device(batch))
         loss.backward()
-        return {"loss": loss, "y_pred": output}
+        return {"loss": loss}
 
     @torch.no_grad()
     def validation_step(self, batch: Batch, **_: Any) -> dict[str, Any]:
-        output, normal, faulty = self.run_batch(batch)
-        return {"loss": self.criterion_(output, normal, faulty), "y_pred": output}
+        return {"loss": self.criterion_(self.module_, *self.on_device(batch))}
+
+    def run_single_epoch(
+        self, iterator: Batches, training: bool, prefix: str, step_fn: Any, **_: Any
+    ) -> None:
+        """skorch's loop reads each batch's loss, which stalls a GPU. This reads them together."""
+        records, batch_losses = [], []
+        for batch in iterator:
+            self.notify("on_batch_begin", batch=batch, training=training)
+            step = step_fn(batch)
+            self.history.record_batch(f"{prefix}_batch_size", len(batch[0]))
+            records.append(self.history[-1]["batches"][-1])
+            batch_losses.append(step["loss"].detach())
+            self.notify("on_batch_end", batch=batch, training=training, **step)
+        for record, loss in zip(records, torch.stack(batch_losses).tolist(), strict=True):
+            record[f"{prefix}_loss"] = loss
+        self.history.record(f"{prefix}_batch_count", len(records))
 
 
 def train(
-    network: STGraphNetwork,
+    network: NodeNetwork,
     training: Batches,
     validation: Batches,
     *,
@@ -77,10 +110,12 @@ def train(
         tqdm(total=n_steps, desc="fit", unit="batch", disable=not verbose) as bar,
         sklearn.config_context(enable_metadata_routing=False),
         torch.enable_grad(),
+        threads_for(training.deviation.shape[2]),
     ):
         net = GraphNet(
             network,
             Objective,
+            criterion__rng=training.rng.spawn(1)[0],
             optimizer=torch.optim.AdamW,
             optimizer__fused=True,
             lr=learning_rate,
@@ -98,7 +133,7 @@ def train(
             ],
         ).initialize()
         _fit(net, training, validation)
-    _set_fault_direction(net, training)
+        _set_fault_direction(net, training)
     return [
         {name: value for name, value in epoch.items() if isinstance(value, bool | int | float)}
         for epoch in net.history
@@ -129,9 +164,10 @@ def _set_fault_direction(net: GraphNet, training: Batches) -> None:
     """Fix InfoNCE's two references, the normal and the faulty mean, for use in scoring."""
     totals = []
     for _ in range(min(_CENTROID_BATCHES, len(training))):
-        output, normal, faulty = net.run_batch(training.draw())
-        totals.append(losses.window_totals(output.embedding, normal, faulty))
+        deviation, normal, faulty = net.on_device(training.draw())
+        totals.append(losses.window_totals(net.module_(deviation).embedding, normal, faulty))
     normal, faulty = (
-        functional.normalize(torch.cat(parts).sum(0), dim=1) for parts in zip(*totals, strict=True)
+        functional.normalize(torch.cat(parts, dim=2).sum(2), dim=0)
+        for parts in zip(*totals, strict=True)
     )
-    net.module_.fault_direction.copy_((faulty - normal) / losses.TEMPERATURE)
+    net.module_.fault_direction.copy_((faulty - normal)[:, :, None, None] / losses.TEMPERATURE)

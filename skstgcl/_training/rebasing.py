@@ -23,14 +23,14 @@ def rebase(
         *(padded(a, shape, 0) for a in (old.spread, old.daily, old.weekly, old.daily_noise)),
     )
     cycle = rhythm.WEEKLY if len(old.weekly) else rhythm.DAILY
-    is_short = len(old.daily) + len(old.weekly) > 0 and not rhythm.can_learn(
-        clock.wall_seconds(table.index), clock.step or 0.0, cycle
-    )
+    seconds = old.seconds(table, clock)
+    has_rhythm = len(old.daily) + len(old.weekly) > 0
+    is_short = has_rhythm and not rhythm.can_learn(seconds, clock.step or 0.0, cycle)
     moves = is_short & (old.spread > 0) & ~np.isnan(new.centre)
     if moves.any():
         for rows in pieces(np.ones(len(deviation)), 256):
             standard = old.standardise(match.gather(table.values[rows]))
-            from_old = standard - old.rhythm_at(table.index[rows], clock).level
+            from_old = standard - old.rhythm_at(seconds[rows]).level
             np.copyto(deviation[rows], from_old, where=moves & ~np.isnan(deviation[rows]))
     shift = moves * statistics.quantiles(statistics.evenly_spaced(deviation, 4096), 0.5)[0]
     deviation -= shift

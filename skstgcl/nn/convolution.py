@@ -3,17 +3,27 @@
 from typing import Any
 
 from torch import Tensor
-from torch.nn import functional
-from torch_geometric.nn.conv import GraphConv
+from torch_geometric.nn import MessagePassing
+
+from skstgcl.nn.linear import SharedLinear
 
 
-class NeighbourGraphConv(GraphConv):
-    """torch-geometric's ``GraphConv``, with edges given as (node, neighbour) tables.
+class NeighbourGraphConv(MessagePassing):
+    """``H + relu(A H Θ + H Φ + b)``. Edges come in one block for each place among a node's neighbours."""
 
-    Such tables let one kernel gather, weigh and add the messages, so none is ever stored.
-    """
+    def __init__(self, width: int) -> None:
+        super().__init__(node_dim=1)
+        self.own = SharedLinear(width, width)
+        self.others = SharedLinear(width, width, bias=False)
 
-    def propagate(self, edge_index: Tensor, size: Any = None, **kwargs: Any) -> Tensor:
-        return functional.embedding_bag(
-            edge_index, kwargs["x"][0], per_sample_weights=kwargs["edge_weight"], mode="sum"
-        )
+    def forward(self, states: Tensor, edges: Tensor, adjacency: Tensor) -> Tensor:
+        """``edges`` is (2, neighbour × node), and ``adjacency`` (neighbour, node, batch, time)."""
+        # propagate_type: (x: Tensor, adjacency: Tensor)
+        mixed = self.propagate(edges, x=states, adjacency=adjacency)
+        return states + self.own(states).add_(self.others(mixed)).relu_()
+
+    def message(self, x_j: Tensor, adjacency: Tensor) -> Tensor:
+        return x_j.view(-1, *adjacency.shape).mul_(adjacency)
+
+    def aggregate(self, inputs: Tensor) -> Any:
+        return inputs.sum(1)

@@ -9,9 +9,9 @@ Memory = dict[str, Tensor]
 
 def with_past(rows: Tensor, n_past: int, memory: Memory, key: str) -> Tensor:
     """Put the ``n_past`` earlier rows before ``rows``. A new sequence has zeros for its past."""
-    past = memory[key] if key in memory else rows.new_zeros(n_past, *rows.shape[1:])
-    joined = torch.cat([past, rows])
-    memory[key] = joined[len(rows) :].detach().clone()
+    past = memory[key] if key in memory else rows.new_zeros(*rows.shape[:-1], n_past)
+    joined = torch.cat([past, rows], -1)
+    memory[key] = joined.narrow(-1, rows.shape[-1], n_past)
     return joined
 
 
@@ -20,13 +20,15 @@ def window_sum(rows: Tensor, length: int) -> Tensor:
 
     Doubling, unlike a cumulative sum, keeps one huge value from costing later rows precision.
     """
-    n_out = len(rows) - length + 1
+    n_out = rows.shape[-1] - length + 1
+    if n_out == 1:
+        return rows.sum(-1, keepdim=True)
     parts, used, width = [], 0, 1
     while width <= length:
         if length & width:
-            parts.append(rows[used : used + n_out])
+            parts.append(rows.narrow(-1, used, n_out))
             used += width
         if 2 * width <= length:
-            rows = rows[width:] + rows[:-width]
+            rows = rows[..., width:] + rows[..., :-width]
         width *= 2
     return sum(parts[1:], parts[0])

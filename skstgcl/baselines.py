@@ -1,0 +1,72 @@
+"""The paper's baselines, for comparison."""
+
+from typing import Any
+
+import pandas as pd
+from sklearn.utils.metaestimators import available_if
+
+from skstgcl.detector import AdaptiveSTGraphDetector
+
+__all__ = ["ENCODERS", "BaselineDetector"]
+
+ENCODERS = ("lstm", "bilstm", "gat", "gnn", "transformer", "bert", "paper")
+
+
+class BaselineDetector(AdaptiveSTGraphDetector):
+    """The detector with another encoder. Input, training, score and threshold are the same.
+
+    It has every method of :class:`~skstgcl.AdaptiveSTGraphDetector`, except that only ``"paper"``
+    has an ``adjacency``. All parameters but the first are as there.
+
+    Parameters
+    ----------
+    encoder : {"lstm", "bilstm", "gat", "gnn", "transformer", "bert", "paper"}, default="lstm"
+        The bidirectional ones see only each row's trailing window. ``"bert"`` also learns to
+        restore masked steps. ``"paper"`` is the detector's own encoder, trained with InfoNCE
+        between services and nothing else.
+    """
+
+    def __init__(
+        self,
+        encoder: str = "lstm",
+        *,
+        window_length: int = 16,
+        n_heads: int = 4,
+        contamination: str | float = "auto",
+        graph: pd.DataFrame | None = None,
+        n_nodes: int | None = None,
+        device: str = "auto",
+        random_state: Any = None,
+        verbose: int = 0,
+        false_alarm_rate: float = 0.005,
+        drift_horizon: Any = "1D",
+        max_epochs: int = 10,
+        learning_rate: float = 0.02,
+        callbacks: list[Any] | None = None,
+    ) -> None:
+        super().__init__(
+            window_length=window_length,
+            n_heads=n_heads,
+            contamination=contamination,
+            graph=graph,
+            n_nodes=n_nodes,
+            device=device,
+            random_state=random_state,
+            verbose=verbose,
+            false_alarm_rate=false_alarm_rate,
+            drift_horizon=drift_horizon,
+            max_epochs=max_epochs,
+            learning_rate=learning_rate,
+            callbacks=callbacks,
+        )
+        self.encoder = encoder
+
+    @available_if(lambda self: self.encoder == "paper")
+    def adjacency(self, X: Any, at: Any = None) -> pd.DataFrame:
+        """The learned graph, as for the detector. The other encoders learn none."""
+        return super().adjacency(X, at)
+
+    def _architecture(self) -> str:
+        if self.encoder not in ENCODERS:
+            raise ValueError(f"encoder must be one of {ENCODERS}, not {self.encoder!r}.")
+        return self.encoder

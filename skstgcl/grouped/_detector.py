@@ -1,0 +1,181 @@
+"""The meta-estimator. joblib does all the scheduling."""
+
+import copy
+from collections.abc import Hashable
+from operator import methodcaller
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import MetaEstimatorMixin, clone
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import check_is_fitted
+
+from skstgcl._base import PanelDetector
+from skstgcl._blame.explanation import Explanation
+from skstgcl._panel.calls import require_known_node
+from skstgcl._panel.differences import warn_of_other_columns
+from skstgcl._panel.schema import Schema
+from skstgcl._panel.spans import excluded_rows
+from skstgcl._panel.table import read_table
+from skstgcl._settings import read_calls
+from skstgcl.detector import AdaptiveSTGraphDetector
+from skstgcl.grouped._merging import merge_explanations, merge_scores
+from skstgcl.grouped._partition import Partition
+from skstgcl.grouped._stream import GroupedStream
+
+
+class GroupedDetector(MetaEstimatorMixin, PanelDetector):
+    """Fit and score one detector for each group of services, such as a cluster or a tenant.
+
+    It has the methods of :class:`~skstgcl.AdaptiveSTGraphDetector`. A row is as anomalous as its
+    worst group. Each group gets an equal share of the ``false_alarm_rate`` (or of a float
+    ``contamination``), so that more groups do not mean more false alarms.
+
+    Parameters
+    ----------
+    detector : AdaptiveSTGraphDetector, optional
+        Cloned for each group. By default, one with default parameters.
+    groups : dict, Series or callable
+        Gives each service's group.
+    n_jobs : int, optional
+        Groups to work on at once, through joblib and so also on Dask.
+
+    Attributes
+    ----------
+    detectors_ : dict
+        Each group's fitted detector.
+    offset_, nodes_, n_features_in_, feature_names_in_
+        As for the detector.
+    """
+
+    __module__ = "skstgcl"
+    _fitted_type = Partition
+    _model: Partition
+    detectors_: dict[Hashable, AdaptiveSTGraphDetector]
+
+    def __init__(
+        self,
+        detector: AdaptiveSTGraphDetector | None = None,
+        groups: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.detector = detector
+        self.groups = groups
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None, *, exclude: Any = None) -> Self:
+        """Fit every group. If one fails, nothing changes."""
+        return self._fit(X, exclude, earlier=None)
+
+    def partial_fit(self, X: Any, y: Any = None, *, exclude: Any = None) -> Self:
+        """Continue every group that has data in ``X``, and fit new groups."""
+        return self._fit(X, exclude, earlier=getattr(self, "_model", None))
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """One finite score for each row. Higher is more normal."""
+        offsets = [detector.offset_ for detector in self._fitted().values()]
+        return merge_scores(self._each(X, "score_samples"), offsets)
+
+    def node_scores(self, X: Any) -> pd.DataFrame:
+        """A time × node frame. Higher is more normal."""
+        return pd.concat(self._each(X, "node_scores"), axis=1)[self.nodes_]
+
+    def adjacency(self, X: Any, at: Any = None) -> pd.DataFrame:
+        """The learned graphs side by side. No edge joins two groups."""
+        graphs, nodes = self._each(X, "adjacency", at=at), self.nodes_
+        dense = np.zeros((len(nodes), len(nodes)))
+        for graph in graphs:
+            place = nodes.get_indexer(graph.index)
+            dense[np.ix_(place, place)] = graph.to_numpy()
+        return pd.DataFrame(dense, nodes, nodes.rename("neighbour"), copy=False)
+
+    def observed_and_expected(self, X: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """``X`` with (node, metric) columns, and the level expected of it."""
+        pairs, names = self._each(X, "observed_and_expected"), self._model.schema.series_index
+        observed, expected = (pd.concat(p, axis=1)[names] for p in zip(*pairs, strict=True))
+        return observed, expected
+
+    def explain(self, X: Any, start: Any = None, end: Any = None) -> Explanation:
+        """Rank the services and metrics of all groups. Blame does not move between groups."""
+        return merge_explanations(self._each(X, "explain", start=start, end=end))
+
+    def incidents(self, X: Any, *, min_duration: Any = 2, cooldown: Any = 10) -> pd.DataFrame:
+        """Each group's incidents, in order of their start, with a ``group`` column."""
+        found = self._each(X, "incidents", min_duration=min_duration, cooldown=cooldown)
+        joined = pd.concat(found, ignore_index=True)
+        pairs = zip(self.detectors_, found, strict=True)
+        joined["group"] = [group for group, part in pairs for _ in range(len(part))]
+        return joined.sort_values("start", kind="stable", ignore_index=True)
+
+    def stream(self, *, min_duration: Any = 2, cooldown: Any = 10) -> GroupedStream:
+        """Start scoring rows as they arrive, in this process."""
+        start = methodcaller("stream", min_duration=min_duration, cooldown=cooldown)
+        streams = {group: start(detector) for group, detector in self._fitted().items()}
+        return GroupedStream(self._model, streams)
+
+    def _score_without_labels(self, X: Any, sample_weight: Any) -> float:
+        return float(np.mean(self._each(X, "score", sample_weight=sample_weight)))
+
+    def _fit(self, X: Any, exclude: Any, earlier: Partition | None) -> Self:
+        template = AdaptiveSTGraphDetector() if self.detector is None else self.detector
+        table = read_table(X)
+        excluded = excluded_rows(exclude, table.index)
+        if earlier:
+            schema = earlier.schema.extended(table, ~excluded, limited=False)
+        else:
+            schema = Schema.learn(table, template.n_nodes, ~excluded, limited=False)
+        partition, match = Partition.learn(schema, self.groups, earlier), schema.match(table)
+        known, share = self.detectors_ if earlier else {}, 1 / len(partition.members)
+        calls = read_calls(template.graph)
+        require_known_node(calls, schema.nodes)
+        called = {name for call in calls for name in call}
+
+        def job(group: Hashable) -> Any:
+            nodes = partition.members[group][1].unique(0)
+            params = _share_of(template, share, is_in_graph=not called.isdisjoint(map(str, nodes)))
+            detector = copy.copy(known[group]) if group in known else clone(template)
+            part = partition.part(group, table, match)
+            return delayed(_fit_group)(group, detector.set_params(**params), part, excluded)
+
+        fitted = Parallel(self.n_jobs)(map(job, partition.members))
+        self._model, self.detectors_ = partition, dict(zip(partition.members, fitted, strict=True))
+        self.offset_ = float(np.mean([detector.offset_ for detector in fitted]))
+        return self
+
+    def _fitted(self) -> dict[Hashable, AdaptiveSTGraphDetector]:
+        check_is_fitted(self)
+        return self.detectors_
+
+    def _each(self, X: Any, method: str, **options: Any) -> list[Any]:
+        detectors, table = self._fitted(), read_table(X)
+        match = self._model.schema.match(table)
+        warn_of_other_columns(self._model.schema, table, match.unknown, match.missing)
+        return Parallel(self.n_jobs)(
+            delayed(_call)(detector, method, self._model.part(group, table, match), options)
+            for group, detector in detectors.items()
+        )
+
+
+def _share_of(template: AdaptiveSTGraphDetector, share: float, is_in_graph: bool) -> dict[str, Any]:
+    """A group's parameters. A rate that is no number is left for its detector to refuse."""
+    params = clone(template).get_params(deep=False) | {"n_nodes": None}
+    for name in ("false_alarm_rate", "contamination"):
+        if isinstance(params[name], float):
+            params[name] *= share
+    return params if is_in_graph else params | {"graph": None}
+
+
+def _fit_group(
+    group: Hashable, detector: AdaptiveSTGraphDetector, part: pd.DataFrame, excluded: np.ndarray
+) -> AdaptiveSTGraphDetector:
+    if hasattr(detector, "offset_") and part.isna().all(axis=None):
+        return detector
+    try:
+        return detector.partial_fit(part, exclude=excluded)
+    except ValueError as error:
+        raise ValueError(f"In the group {group!r}: {error}") from error
+
+
+def _call(detector: Any, method: str, part: pd.DataFrame, options: dict[str, Any]) -> Any:
+    return getattr(detector, method)(part, **options)

@@ -1,0 +1,23 @@
+"""Joining the groups' answers into one."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from skstgcl._blame.explanation import Explanation
+
+
+def merge_scores(scores: Sequence[np.ndarray], offsets: Sequence[float]) -> np.ndarray:
+    """The score of the group that is worst against its own threshold, moved to the mean one."""
+    margins = np.array(scores) - np.array(offsets)[:, None]
+    return margins.min(axis=0) + np.mean(offsets)
+
+
+def merge_explanations(parts: Sequence[Explanation]) -> Explanation:
+    nodes = pd.concat([part.nodes for part in parts]).sort_values(ascending=False, kind="stable")
+    metrics = pd.concat([part.metrics for part in parts])
+    order = np.argsort(-metrics.to_numpy(), kind="stable")
+    details = pd.concat([part.details for part in parts])
+    silent = [node for part in parts for node in part.silent]
+    return Explanation(nodes, metrics.iloc[order], details.iloc[order], silent)
