@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint package benchmark
 
 demo: .venv/has-plot
-	$(BIN)/python examples/demo.py
+	$(BIN)/skstgcl demo
 
 test: .venv/has-test
 	$(BIN)/pytest -n 2

@@ -1,0 +1,72 @@
+"""Time read_metrics beside a bare pandas.read_csv on long CSVs, on one thread, in turns."""
+
+import argparse
+import tempfile
+import timeit
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow
+
+from skstgcl.io import read_metrics
+
+N_SERVICES, N_METRICS = 50, 10
+
+
+def long_table(n_rows):
+    rng = np.random.default_rng(0)
+    minute, series = np.divmod(np.arange(n_rows), N_SERVICES * N_METRICS)
+    services = [f"service-{number}" for number in range(N_SERVICES)]
+    metrics = [f"metric_{number}" for number in range(N_METRICS)]
+    return pd.DataFrame(
+        {
+            "time": pd.Timestamp("2026-01-05") + pd.to_timedelta(minute, "min"),
+            "service": pd.Categorical.from_codes(series // N_METRICS, services),
+            "metric": pd.Categorical.from_codes(series % N_METRICS, metrics),
+            "value": rng.lognormal(3, 1, n_rows).round(4),
+        }
+    )
+
+
+def jittered(table):
+    delays = np.random.default_rng(1).integers(0, 3000, len(table))
+    return table.assign(time=table.time + pd.to_timedelta(delays, "ms"))
+
+
+def as_epoch(table):
+    return table.assign(time=table.time.dt.as_unit("ms").astype("int64"))
+
+
+# Each form's change to the table, and the dialect that both to_csv and read_csv are told.
+FORMS = {
+    "ISO times": (lambda table: table, {}),
+    "epoch ms, jittered": (lambda table: as_epoch(jittered(table)), {}),
+    "ISO times, jittered, shuffled": (lambda t: jittered(t).sample(frac=1, random_state=0), {}),
+    "decimal commas": (lambda table: table, {"sep": ";", "decimal": ","}),
+    "units in cells": (lambda table: table.assign(value=table.value.astype(str) + " ms"), {}),
+}
+
+
+def compare(path, dialect, rounds):
+    calls = {"read_csv": lambda: pd.read_csv(path, **dialect), "ours": lambda: read_metrics(path)}
+    times = [
+        {name: timeit.timeit(call, number=1) for name, call in calls.items()} for _ in range(rounds)
+    ]
+    return pd.DataFrame(times).min()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=5_000_000)
+    parser.add_argument("--rounds", type=int, default=3)
+    arguments = parser.parse_args()
+    pyarrow.set_cpu_count(1)
+    table = long_table(arguments.rows)
+    print("| form | `pandas.read_csv` | `read_metrics` | ratio |\n|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "long.csv")
+        for form, (change, dialect) in FORMS.items():
+            change(table).to_csv(path, index=False, **dialect)
+            bare, ours = compare(path, dialect, arguments.rounds)
+            print(f"| {form} | {bare:.2f} s | {ours:.2f} s | {ours / bare:.1f} |", flush=True)

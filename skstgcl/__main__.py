@@ -1,0 +1,5 @@
+import sys
+
+from skstgcl.cli import main
+
+sys.exit(main())

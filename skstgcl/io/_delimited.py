@@ -1,0 +1,118 @@
+"""Delimited text to a table of text cells, whose index is the line number."""
+
+import csv
+import itertools
+import re
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from skstgcl.io._roles import named, time_columns
+
+_SEPARATORS = ",;\t|"
+_MOST_TITLE_LINES = 100
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_TIME = re.compile(r"[\s\"]*(\d{4}[-/.]\d\d?[-/.]\d|\d\d?[-/.]\d\d?[-/.]\d{4}|\d{10,19}\b)")
+
+
+def read_delimited(text: str, time: list[str] | None) -> pd.DataFrame:
+    lines = [match[0] for match in itertools.islice(_LINE.finditer(text), _MOST_TITLE_LINES)]
+    last, is_named = _find_header(lines, time)
+    below = [line for line in lines[last + 1 :] if _has_content(line) and not line.count('"') % 2]
+    try:
+        sample = "\n".join(line.rstrip("\r\n") for line in [lines[last], *below[:1]])
+        separator = csv.Sniffer().sniff(sample, _SEPARATORS).delimiter
+    except csv.Error:
+        raise ValueError(
+            f"The header in line {last + 1} and the row below it do not have the same number of "
+            "cells, separated by commas, semicolons, tabs or bars."
+        ) from None
+    rows = [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines]
+    names = _column_names(rows[: last + 1], is_named, time)
+
+    skipped: list[int] = []
+    malformed = []
+
+    def skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:
+        if _has_content(row.text):
+            malformed.append(row)
+            return "error"
+        skipped.append(row.number - 1)
+        return "skip"
+
+    body = text[sum(map(len, lines[: last + 1])) :].encode() or b"\n"
+    numbers = [str(number) for number in range(len(names))]
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.py_buffer(body),
+            # Only a reader on one thread knows a malformed row's number.
+            pyarrow.csv.ReadOptions(column_names=numbers, use_threads=False, block_size=1 << 25),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=skip_if_blank,
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(numbers, pa.string())),
+        )
+    except pa.ArrowInvalid:
+        if not malformed:
+            raise
+        row = malformed[0]
+        raise ValueError(
+            f"Line {last + 1 + row.number} has {row.actual_columns} cells, but the header has "
+            f"{len(names)}: {row.text[:60]!r}. Correct or remove that line."
+        ) from None
+    frame = table.to_pandas(types_mapper=pd.ArrowDtype, use_threads=False)
+    line = np.delete(np.arange(len(frame) + len(skipped)), skipped) + last + 2
+    frame = frame.set_axis(pd.Index(line, name="line")).set_axis(names, axis=1)
+    return _without_repeats(frame, rows[last])
+
+
+def _without_repeats(frame: pd.DataFrame, header: list[str]) -> pd.DataFrame:
+    """Exports that were joined with ``cat`` repeat their header."""
+    is_header = (frame.iloc[:, -1] == header[-1]).to_numpy(bool, copy=True) & bool(header[-1])
+    if not is_header.any():
+        return frame
+    is_header[is_header] = (frame[is_header].iloc[:, 1:].to_numpy() == header[1:]).all(axis=1)
+    return frame[~is_header]
+
+
+def _has_content(line: str) -> bool:
+    return bool(line.strip(f'{_SEPARATORS} "\r\n\x1a'))
+
+
+def _find_header(lines: list[str], time: list[str] | None) -> tuple[int, bool]:
+    """The header's last line, and whether it names the time column."""
+    for number, line in enumerate(lines):
+        cells = [cell.strip() for cell in re.split(f"[{_SEPARATORS}]", line)]
+        # "Date,2026-01-05" is a detail of the export, and no header.
+        if len(cells) > 1 and time_columns(cells, time) and not _TIME.match(cells[1]):
+            return number, True
+    filled = [number for number, line in enumerate(lines) if _has_content(line)]
+    if not filled:
+        raise ValueError("The file is empty.")
+    above_data = (a for a, below in itertools.pairwise(filled) if _TIME.match(lines[below]))
+    return next(above_data, filled[0]), False
+
+
+def _column_names(rows: list[list[str]], is_named: bool, time: list[str] | None) -> list[str]:
+    """Join a row of services above a row of metrics, as pandas and spreadsheets write them."""
+    *above, names = rows
+    if is_named and len(above) >= 2 and not any(names[1:]):
+        names = [names[0], *above.pop()[1:]]
+    elif not is_named and named(names[:1], ["metric"]) and above:
+        names = ["", *names[1:]]
+    services = above[-1] if above else []
+    is_over_metrics = len(services) == len(names) and services[1].strip()
+    if not is_over_metrics or (services[0] and not named(services[:1], ["service", "node"])):
+        return names
+    if named(names, ["service", "series", "metric"]) or any("__" in name for name in names):
+        return names
+    spanned = pd.Series([name or None for name in services[1:]]).ffill()  # merged cells
+    return [
+        names[0],
+        *(name and f"{s}__{name}" for s, name in zip(spanned, names[1:], strict=True)),
+    ]
