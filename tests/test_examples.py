@@ -1,14 +1,16 @@
-"""Every example and every Python block of the manual runs."""
+"""Every example and every Python block and command of the manual runs."""
 
 import re
 import runpy
+import shlex
 from pathlib import Path
 
 import pytest
 
+from skstgcl.cli import main
+
 ROOT = Path(__file__).parents[1]
 EXPECTED = {
-    "demo.py": r"in (\S+) +\S+ blames \1\n[\s\S]*saved demo.png",
     "grid_search.py": r"with labels: \{.*\n.*without labels: \{",
     "pipeline.py": r"average precision: 0\.[6-9]",
     "replay_outage.py": r"truth: (\S+) [\s\S]*opened; culprit: \1\n[\s\S]*closed; culprit: \1\n",
@@ -37,3 +39,20 @@ def test_manual(tmp_path, monkeypatch):
     assert len(from_readme["detector"].incidents(from_readme["data"].test))
     for page in sorted(ROOT.glob("docs/*.md")):
         run(page, dict(from_readme))
+
+
+def test_commands_of_the_manual(tmp_path, monkeypatch, capsys):
+    """The page begins with the demo, whose files the other commands use."""
+    monkeypatch.chdir(tmp_path)
+    page = (ROOT / "docs" / "command-line.md").read_text()
+    for block in re.findall(r"```sh\n(.*?)```", page, re.DOTALL):
+        for line in block.splitlines():
+            program, *arguments = shlex.split(line, comments=True)
+            if program == "cd":
+                monkeypatch.chdir(*arguments)
+            else:
+                assert (program, main(arguments)) == ("skstgcl", 0)
+    printed = capsys.readouterr().out
+    assert re.search(r"in (\S+) +\S+ blames \1\n", printed)
+    assert re.search(r"```text\n(.*?)```", page, re.DOTALL)[1] in printed
+    assert "Incident 1" in Path("report.html").read_text(encoding="utf-8")

@@ -1,26 +1,31 @@
 """Delimited text to a table of text cells, whose index is the line number."""
 
 import csv
+import io
 import itertools
+import mmap
 import re
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
 from skstgcl.io._roles import named, time_columns
 
+Content = bytes | mmap.mmap
+
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_LINES = 100
-_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _TIME = re.compile(r"[\s\"]*(\d{4}[-/.]\d\d?[-/.]\d|\d\d?[-/.]\d\d?[-/.]\d{4}|\d{10,19}\b)")
 
 
-def read_delimited(text: str, time: list[str] | None) -> pd.DataFrame:
-    lines = [match[0] for match in itertools.islice(_LINE.finditer(text), _MOST_TITLE_LINES)]
+def read_delimited(data: Content, encoding: str, time: list[str] | None) -> pd.DataFrame:
+    text = io.TextIOWrapper(pa.BufferReader(data), encoding, newline="")
+    lines = list(itertools.islice(text, _MOST_TITLE_LINES))
     last, is_named = _find_header(lines, time)
     below = [line for line in lines[last + 1 :] if _has_content(line) and not line.count('"') % 2]
+    if not any(map(_has_content, lines[last + 1 :])) and len(lines) < _MOST_TITLE_LINES:
+        raise ValueError(f"The file has no rows of data below line {last + 1}.")
     try:
         sample = "\n".join(line.rstrip("\r\n") for line in [lines[last], *below[:1]])
         separator = csv.Sniffer().sniff(sample, _SEPARATORS).delimiter
@@ -32,43 +37,50 @@ def read_delimited(text: str, time: list[str] | None) -> pd.DataFrame:
     rows = [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines]
     names = _column_names(rows[: last + 1], is_named, time)
 
-    skipped: list[int] = []
-    malformed = []
+    frame = _read_cells(data, encoding, separator, last + 1, len(names))
+    return _without_repeats(frame.set_axis(names, axis=1), rows[last])
+
+
+def _read_cells(
+    data: Content, encoding: str, separator: str, above: int, width: int
+) -> pd.DataFrame:
+    skipped, malformed = [], []
 
     def skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:
         if _has_content(row.text):
             malformed.append(row)
             return "error"
-        skipped.append(row.number - 1)
+        skipped.append(row.number)
         return "skip"
 
-    body = text[sum(map(len, lines[: last + 1])) :].encode() or b"\n"
-    numbers = [str(number) for number in range(len(names))]
+    names = [str(number) for number in range(width)]
+    reading = pyarrow.csv.ReadOptions(
+        column_names=names,
+        skip_rows=above,
+        encoding=encoding.removesuffix("-sig"),
+        use_threads=False,  # only then is a malformed row's number known
+        block_size=min(max(1 << 20, width << 13), 1 << 28),
+    )
+    parsing = pyarrow.csv.ParseOptions(
+        delimiter=separator,
+        newlines_in_values=data.find(b'"') >= 0,
+        ignore_empty_lines=False,
+        invalid_row_handler=skip_if_blank,
+    )
+    as_text = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
     try:
-        table = pyarrow.csv.read_csv(
-            pa.py_buffer(body),
-            # Only a reader on one thread knows a malformed row's number.
-            pyarrow.csv.ReadOptions(column_names=numbers, use_threads=False, block_size=1 << 25),
-            pyarrow.csv.ParseOptions(
-                delimiter=separator,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=skip_if_blank,
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(numbers, pa.string())),
-        )
+        table = pyarrow.csv.read_csv(pa.py_buffer(data), reading, parsing, as_text)
     except pa.ArrowInvalid:
+        str(data, encoding)  # its error is the clearer one
         if not malformed:
             raise
-        row = malformed[0]
         raise ValueError(
-            f"Line {last + 1 + row.number} has {row.actual_columns} cells, but the header has "
-            f"{len(names)}: {row.text[:60]!r}. Correct or remove that line."
+            f"Line {malformed[0].number} has {malformed[0].actual_columns} cells, but the header "
+            f"has {width}: {malformed[0].text[:60]!r}. Correct or remove that line."
         ) from None
+    lines = pd.RangeIndex(above + 1, above + 1 + len(table) + len(skipped), name="line")
     frame = table.to_pandas(types_mapper=pd.ArrowDtype, use_threads=False)
-    line = np.delete(np.arange(len(frame) + len(skipped)), skipped) + last + 2
-    frame = frame.set_axis(pd.Index(line, name="line")).set_axis(names, axis=1)
-    return _without_repeats(frame, rows[last])
+    return frame.set_axis(lines.drop(skipped) if skipped else lines)
 
 
 def _without_repeats(frame: pd.DataFrame, header: list[str]) -> pd.DataFrame:

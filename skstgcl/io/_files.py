@@ -1,16 +1,17 @@
 """From a file to a table."""
 
 import gzip
-import io
 import json
+import mmap
 import os
 import re
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
-from skstgcl.io._delimited import read_delimited
+from skstgcl.io._delimited import Content, read_delimited
 from skstgcl.io._options import Options
 from skstgcl.io._replies import COLUMNS, long_table, read_reply
 from skstgcl.io._wide import to_wide
@@ -50,25 +51,32 @@ def read_metrics(
 def _read_table(
     path: Path, encoding: str | None, time: list[str] | None
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
-    data = path.read_bytes()
-    if data.startswith(b"\x1f\x8b"):
-        data = gzip.decompress(data)
-    if data.startswith(b"PAR1"):
-        return pd.read_parquet(io.BytesIO(data)), {}
-    if data.startswith(b"PK\x03\x04"):
+    data = _content(path)
+    if data[:4] == b"PAR1":
+        return pd.read_parquet(pa.BufferReader(data)), {}
+    if data[:4] == b"PK\x03\x04":
         raise ValueError("The file is a workbook or a zip archive. Save its table as CSV.")
+    encoding = encoding or json.detect_encoding(data[:4])
     try:
-        text = data.decode(encoding or json.detect_encoding(data))
+        start = data[:100].decode(encoding, "ignore")
+        if path.suffix.lower() != ".json" and not re.match(r'\s*\{\s*"', start):
+            return read_delimited(data, encoding, time), {}
+        reply = json.loads(str(data, encoding))
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        odd = error.object[max(error.start - 20, 0) : error.end + 5].decode(encoding, "replace")
         raise ValueError(
-            f"Line {line} is not {error.encoding} text. Save the file as UTF-8, or name its "
-            "encoding, as in `encoding='cp1252'`."
+            f"The file is not {error.encoding} text, as {odd!r} shows. Save it as UTF-8, or name "
+            "its encoding, as in `encoding='cp1252'`."
         ) from None
-    del data
-    if path.suffix.lower() != ".json" and not re.match(r'\s*\{\s*"', text):
-        return read_delimited(text, time), {}
-    try:
-        return long_table(read_reply(json.loads(text), "The saved query")), COLUMNS
     except json.JSONDecodeError as error:
         raise ValueError(f"The file is not valid JSON. {error}.") from None
+    return long_table(read_reply(reply, "The saved query")), COLUMNS
+
+
+def _content(path: Path) -> Content:
+    with path.open("rb") as file:
+        can_map = path.is_file() and path.stat().st_size  # not a pipe
+        data: Content = (
+            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if can_map else file.read()
+        )
+    return gzip.decompress(data) if data[:2] == b"\x1f\x8b" else data

@@ -32,8 +32,8 @@ class Grid:
             )
         if "phase" in options.earlier:
             return cls(step, options.earlier["phase"] % step)
-        phases, counts = np.unique(stamps % step, return_counts=True)
-        return cls(step, int(phases[counts.argmax()]) if counts.max() > 0.75 * len(stamps) else 0)
+        phases, counts = np.unique(stamps[:100_000] % step, return_counts=True)
+        return cls(step, int(phases[counts.argmax()]) if counts.max() > 0.75 * counts.sum() else 0)
 
     def at_or_after(self, stamps: np.ndarray) -> np.ndarray:
         return stamps + (self.phase - stamps) % self.step

@@ -1,5 +1,6 @@
 """Cells to numbers: decimal commas, digit groups, units, and the words for no value."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from skstgcl.io._cells import as_text, cast, first_cell
+from skstgcl.io._cells import TEXT, as_text, cast, first_cell, may_have
 from skstgcl.io._units import base_unit
 
 _MISSING = (
@@ -15,9 +16,9 @@ _MISSING = (
     "|inf|+inf|-inf|infinity|+infinity|-infinity|∞|-∞"
 )
 _WORDS = {"true": "1", "false": "0"} | dict.fromkeys(_MISSING.split("|"), "nan")
-_GROUP = "[ '\u2019\u00a0\u202f]"
-_UNIT = r"[\s\p{Z}]*(?P<unit>[\pL%°/][^\d]*)?$"
+_GROUPS = " '\u2019\u00a0\u202f"
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
+_UNIT = r"[\s\p{Z}]*(?:[\pL%°/][^\d]*)?"
 
 
 @dataclass(frozen=True)
@@ -35,60 +36,63 @@ class Numbers:
 def read_numbers(column: pd.Series, decimal: str | None) -> Numbers:
     if column.dtype.kind in "biuf":
         return Numbers(column.to_numpy(np.float64, na_value=np.nan))
-    text = as_text(column)
-    if decimal != "," and (values := cast(text.mask(text == ""), pa.float64())) is not None:
-        return Numbers(values)
+    cells, mark = pa.array(as_text(column)), decimal or "."
+    if mark == "." or not may_have(cells, "."):
+        plain = _replaced(cells, ",", ".") if mark == "," else cells
+        if (values := cast(plain, pa.float64())) is not None:
+            return Numbers(values)
 
-    cells = pa.array(text.str.replace("\u2212", "-", regex=False))
-    parts = pc.extract_regex(cells, f"^(?P<number>{_number(decimal or '.')}){_UNIT}")
-    number = pc.struct_field(parts, "number")
-    number = pc.replace_substring_regex(number, f"{_GROUP}|[{_other(decimal or '.')}]", "")
-    word = pc.index_in(pc.utf8_lower(cells), pa.array(list(_WORDS)))
-    number = pc.coalesce(pc.replace_substring(number, ",", "."), pc.take([*_WORDS.values()], word))
+    # One regular expression checks the cells. Trimming takes them apart far faster than another.
+    cells = _replaced(cells, "\u2212", "-")
+    is_number = pc.match_substring_regex(cells, _pattern(mark))
+    rests = pc.utf8_ltrim(cells, f"0123456789.,+-{_GROUPS}")
+    codes, rests = pd.factorize(pd.Series(pc.if_else(is_number, rests, ""), dtype=TEXT))
+    units = [re.sub(f"^{_EXPONENT}", "", rest).strip() for rest in rests]
+    number = pc.utf8_rtrim(cells, "".join({*"".join(rests), *_GROUPS} - set("0123456789")))
+    for group in _GROUPS + _other(mark):
+        number = _replaced(number, group, "")
+    number = _replaced(number, ",", ".")
+    if not pc.all(is_number).as_py():
+        word = pc.index_in(pc.ascii_lower(cells), pa.array(list(_WORDS)))
+        number = pc.if_else(is_number, number, pc.take([*_WORDS.values()], word))
     values = number.cast(pa.float64()).to_numpy(zero_copy_only=False)
     is_unread = number.is_null().to_numpy(zero_copy_only=False)
-
-    units = pc.struct_field(parts, "unit").fill_null("").dictionary_encode().to_pandas().array
-    if not any(units.categories):
+    if not any(units):
         return Numbers(values, is_unread)
-    factors, bases = zip(*map(base_unit, units.categories), strict=True)
-    return Numbers(
-        values * np.take(factors, units.codes), is_unread, pd.Categorical(bases).take(units.codes)
-    )
+    factors, bases = zip(*map(base_unit, units), strict=True)
+    return Numbers(values * np.take(factors, codes), is_unread, pd.Categorical(bases).take(codes))
 
 
 def find_decimal(columns: list[pd.Series], preferred: str | None) -> str | None:
     """The decimal mark that the table's cells prove. None if nothing hints at a comma."""
-    columns = [column for column in columns if column.dtype.kind not in "biuf"]
-    if preferred != "," and not any(
-        as_text(c).str.contains(",", regex=False).any() for c in columns
-    ):
+    texts = [c if c.dtype == TEXT else as_text(c) for c in columns if c.dtype.kind not in "biuf"]
+    if preferred != "," and not any(may_have(pa.array(text), ",") for text in texts):
         return preferred
-    proofs: dict[str, str] = {}
     doubt = None
-    for text in map(as_text, columns):
-        fits = {mark: text.str.contains(f"^{_number(mark)}{_UNIT}") for mark in ".,"}
-        for mark in fits.keys() - proofs.keys():
-            if (proves := fits[mark] & ~fits[_other(mark)]).any():
-                proofs[mark] = first_cell(text, proves)
-        if not doubt and (has_comma := fits[","] & text.str.contains(",", regex=False)).any():
-            doubt = first_cell(text, has_comma)
-    if len(proofs) == 2:
-        raise ValueError(
-            f"The table mixes decimal marks: {proofs['.']}, but {proofs[',']}. Use one throughout."
-        )
-    if doubt and not proofs and not preferred:
+    for n_rows in (100, None):  # the first rows nearly always tell
+        for text in (as_text(text.iloc[:n_rows]) for text in texts):
+            fits = {mark: text.str.contains(_pattern(mark)) for mark in ".,"}
+            for mark in ".,":
+                if (fits[mark] & ~fits[_other(mark)]).any():
+                    return mark
+            if not doubt and (has_comma := fits[","] & text.str.contains(",")).any():
+                doubt = first_cell(text, has_comma)
+    if doubt and not preferred:
         raise ValueError(
             f"The comma of {doubt} may mark decimals or thousands. "
             "Pass `decimal=','` for decimals, or `decimal='.'` for thousands."
         )
-    return next(iter(proofs), preferred)
+    return preferred
 
 
-def _number(mark: str) -> str:
-    whole = rf"[1-9]\d{{0,2}}(?:(?:{_GROUP}|[{_other(mark)}])\d{{3}})+|\d+"
-    return rf"[-+]?(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+){_EXPONENT}"
+def _pattern(mark: str) -> str:
+    whole = rf"[1-9]\d{{0,2}}(?:[{_GROUPS}{_other(mark)}]\d{{3}})+|\d+"
+    return rf"^[-+]?(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+){_EXPONENT}{_UNIT}$"
 
 
 def _other(mark: str) -> str:
     return "," if mark == "." else "."
+
+
+def _replaced(cells: pa.Array, old: str, new: str) -> pa.Array:
+    return pc.replace_substring(cells, old, new) if may_have(cells, old) else cells

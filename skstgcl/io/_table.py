@@ -4,13 +4,14 @@ import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from skstgcl.io import _names, _roles
-from skstgcl.io._cells import as_text, first_cell, list_some, place
+from skstgcl.io._cells import as_text, encode, first_cell, is_blank, list_some, place
 from skstgcl.io._names import Name
 from skstgcl.io._numbers import Numbers, find_decimal, read_numbers
 from skstgcl.io._options import NAME_OPTIONS, Options
@@ -43,19 +44,15 @@ def split_off_time(frame: pd.DataFrame, options: Options) -> tuple[pd.Series, pd
     frame = frame.set_axis([_header(label) for label in frame.columns], axis=1)
     positions = _time_positions(frame, options)
     time = frame.iloc[:, positions[0]]
-    if time.dtype.kind == "M" and len(positions) == 1:
-        is_blank = time.isna().to_numpy()
-    else:
-        time = as_text(time)
-        is_blank = (time == "").to_numpy(bool)
-        for position in positions[1:]:
-            time = (time + " " + as_text(frame.iloc[:, position])).rename(time.name)
+    is_timeless = is_blank(time)
+    for position in positions[1:]:
+        time = (as_text(time) + " " + as_text(frame.iloc[:, position])).rename(time.name)
     frame = frame.iloc[:, np.delete(np.arange(frame.shape[1]), positions)]
-    if is_blank.any():
-        for _, column in frame[is_blank].items():
-            if (has_text := as_text(column) != "").any():
+    if is_timeless.any():
+        for _, column in frame[is_timeless].items():
+            if (has_text := ~is_blank(column)).any():
                 raise ValueError(f"{first_cell(column, has_text)} has no time. Remove that row.")
-        time, frame = time[~is_blank], frame[~is_blank]
+        time, frame = time[~is_timeless], frame[~is_timeless]
     if not len(time):
         raise ValueError("The table has no rows of data.")
     return time, frame
@@ -154,7 +151,8 @@ def _measured(
             continue
         if numbers.is_unread is not None and numbers.is_unread.any():
             cell = first_cell(column, numbers.is_unread)
-            raise ValueError(f"{cell} is not a number. Correct it, or empty the cell.")
+            mark = f" with this table's decimal mark, {decimal!r}" if decimal else ""
+            raise ValueError(f"{cell} is not a number{mark}. Correct it, or empty the cell.")
         yield str(column.name), numbers
 
 
@@ -163,14 +161,22 @@ def _groups(frame: pd.DataFrame, roles: Roles) -> Iterator[tuple[dict[str, str],
     if not roles.labels:
         yield {}, slice(None)
         return
-    group, coded = np.zeros(len(frame), np.int64), {}
+    group, coded, n_groups = np.zeros(len(frame), np.uint8), {}, 1
     for name in roles.labels:
-        codes, uniques = pd.factorize(frame[name])
-        coded[name] = codes, [*map(_names.clean, uniques), ""]  # a missing cell's code is -1
-        group = pd.factorize(group * (len(uniques) + 1) + codes)[0]
-    # Small integers get NumPy's linear-time sort.
-    order = np.argsort(group.astype(np.min_scalar_type(group.max())), kind="stable")
-    for rows in np.split(order, np.cumsum(np.bincount(group))[:-1]):
+        codes, uniques = encode(frame[name])
+        coded[name] = codes, [*map(_names.clean, uniques)]
+        if n_groups > len(frame):  # or the product could overflow
+            group, used = pd.factorize(group)
+            n_groups = len(used)
+        n_groups *= len(uniques)
+        # Small integers also get NumPy's linear-time sort.
+        kind = np.min_scalar_type(n_groups)
+        group = group.astype(kind) * len(uniques) + codes.astype(kind)
+    order = np.argsort(group, kind="stable")
+    group = group[order]
+    for rows in sorted(
+        np.split(order, np.flatnonzero(group[1:] != group[:-1]) + 1), key=itemgetter(0)
+    ):
         yield {name: texts[codes[rows[0]]] for name, (codes, texts) in coded.items()}, rows
 
 
@@ -182,7 +188,7 @@ def _warn_of_unread(spare: list[pd.Series], has_labels: bool, decimal: str | Non
         if has_labels:
             return bool((values[np.isfinite(values)] % 1).any())
         is_row_number = len(values) > 1 and (np.diff(values) == 1).all()
-        return not is_row_number and bool((as_text(column) != "").any())
+        return not is_row_number and not is_blank(column).all()
 
     if unread := [column.name for column in spare if is_loss(column)]:
         warnings.warn(f"These columns are not read as metrics: {list_some(unread)}.", stacklevel=4)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,11 @@ class Times:
     zone: str | None
     dayfirst: bool | None = None
     repeat: np.ndarray | None = None  # what to add if a row is in the second run of an hour
+
+    @cached_property
+    def distinct(self) -> np.ndarray:
+        """Each time once, in order."""
+        return without_repeats(np.sort(without_repeats(self.stamps)))
 
     def label(self, stamps: Any) -> pd.DatetimeIndex:
         index = pd.DatetimeIndex(np.asarray(stamps).astype("datetime64[us]"), name="time")
@@ -58,6 +64,10 @@ class Times:
         return stamps
 
 
+def without_repeats(stamps: np.ndarray) -> np.ndarray:
+    return stamps[np.r_[True, stamps[1:] != stamps[:-1]]]
+
+
 def read_times(column: pd.Series, options: Options) -> Times:
     times = _parse(column, options)
     if times.zone is None and re.search("(?i)utc|gmt", str(column.name)):
@@ -80,9 +90,9 @@ def read_times(column: pd.Series, options: Options) -> Times:
 
 def refuse_strays(times: Times, index: pd.Index, open_ends: tuple[bool, bool]) -> None:
     """A mistyped year or a zero epoch lies far from all other rows."""
-    stamps = np.sort(pd.unique(times.stamps))
+    stamps = times.distinct
     gaps = np.diff(stamps)
-    if len(gaps) < 2:
+    if len(gaps) < 2 or gaps.max() <= _STRAY_GAP:
         return
     for gap in np.flatnonzero(gaps > max(_STRAY_GAP, 20 * np.quantile(gaps, 0.5, method="lower"))):
         is_late = bool(gap + 1 > len(stamps) / 2)
@@ -101,6 +111,8 @@ def _parse(column: pd.Series, options: Options) -> Times:
     if column.dtype.kind == "M" and isinstance(column.iloc[0], pd.Timestamp):
         index = pd.DatetimeIndex(column)
         return Times(_stamps(index), index.tz and pa.timestamp("us", index.tz).tz)
+    if not options.time_format and (times := _from_iso(column)):
+        return times
     text = as_text(column)
     if options.time_format and options.time_format not in _EPOCH_UNITS:
         index = pd.to_datetime(
@@ -110,9 +122,6 @@ def _parse(column: pd.Series, options: Options) -> Times:
             return Times(_stamps(index), "UTC" if "%z" in options.time_format.lower() else None)
         if "time_format" in options.given:
             raise ValueError(f"{first_cell(text, index.isna())} does not fit `time_format`.")
-    for zone in (None, "UTC"):
-        if (clean := cast(text, pa.timestamp("us", zone))) is not None:
-            return Times(clean.view(np.int64), zone)
     if (numbers := cast(text, pa.float64())) is None and re.fullmatch(r"[\d.,]+", text.iloc[0]):
         numbers = cast(text.str.replace(",", ".", regex=False), pa.float64())
     if numbers is not None:
@@ -120,18 +129,29 @@ def _parse(column: pd.Series, options: Options) -> Times:
     return _from_text(text, options)
 
 
+def _from_iso(column: pd.Series) -> Times | None:
+    for zone in (None, "UTC"):
+        if (stamps := cast(column, pa.timestamp("us", zone))) is not None:
+            return Times(stamps.view(np.int64), zone)
+    return None
+
+
 def _from_epoch(numbers: np.ndarray, text: pd.Series, unit: str | None) -> np.ndarray:
-    by_size = np.take([*_EPOCH_UNITS.values()], np.searchsorted([1e11, 1e14, 1e17], numbers))
+    sizes = [1e11, 1e14, 1e17]
+    least, most = np.searchsorted(sizes, [numbers.min(), numbers.max()])
+    by_size = np.take(
+        [*_EPOCH_UNITS.values()], least if least == most else np.searchsorted(sizes, numbers)
+    )
     stamps = numbers * _EPOCH_UNITS.get(str(unit), by_size)
     is_odd = ~((stamps > _PLAUSIBLE_EPOCH[0]) & (stamps < _PLAUSIBLE_EPOCH[1]))
     if unit in _EPOCH_UNITS or is_odd.mean() < 0.5:
-        is_odd = ~(np.abs(stamps) < 9e15)
+        is_odd = ~((stamps > -9e15) & (stamps < 9e15))
     if is_odd.any():
         raise ValueError(
             f"{first_cell(text, is_odd)} is no plausible epoch time. Save the times as dates, or "
             "pass their unit or format, as in `time_format='s'` or `time_format='%Y%m%d%H%M'`."
         )
-    return np.rint(stamps).astype(np.int64)
+    return np.rint(stamps, out=stamps).astype(np.int64)
 
 
 def _from_text(column: pd.Series, options: Options) -> Times:

@@ -15,7 +15,7 @@ from skstgcl.io._grid import Grid
 from skstgcl.io._options import Options
 from skstgcl.io._samples import Samples, collect_samples
 from skstgcl.io._table import find_series, split_off_time
-from skstgcl.io._times import SECOND, Times, read_times, refuse_strays
+from skstgcl.io._times import SECOND, Times, read_times, refuse_strays, without_repeats
 from skstgcl.io._units import RESCALED
 
 MAX_CELLS = 500_000_000
@@ -120,9 +120,10 @@ def to_wide(
     series = collect_samples(table, times, options)
     units = _rescaled_units(series, options)
 
-    stamps = np.sort(pd.unique(times.stamps))
+    stamps = times.distinct
     if times.repeat is not None:
-        stamps = np.unique(np.concatenate([stamps, *(samples.stamps for samples in series)]))
+        certain = times.stamps[times.repeat == 0]
+        stamps = np.unique(np.concatenate([certain, *(samples.stamps for samples in series)]))
     grid = Grid.find(series, stamps, options)
     counters = list(dict.fromkeys(find_counters(series, options) + already_rates))
     wide = _fill(series, grid, stamps, set(counters) - set(already_rates), options)
@@ -192,7 +193,7 @@ def _fill(
     replicas = defaultdict(list)
     for samples in series:
         replicas[samples.name[:2]].append(samples)
-    own_rows = pd.unique(grid.at_or_after(stamps))
+    own_rows = without_repeats(grid.at_or_after(stamps))
     rows = np.union1d(own_rows, own_rows[:-1] + grid.step)
     if len(own_rows) * len(replicas) > MAX_CELLS:
         raise ValueError(
@@ -212,7 +213,8 @@ def _fill(
             levels = rates(samples, kept) if is_counter else samples.values[kept]
             times, source = grid.place(samples.stamps[kept])
             is_known = (times <= rows[-1]) & ~np.isnan(levels[source])
-            where, new = np.searchsorted(rows, times[is_known]), levels[source[is_known]]
+            times, new = times[is_known], levels[source[is_known]]
+            where = slice(None) if np.array_equal(times, rows) else np.searchsorted(rows, times)
             old = column[where]
             column[where] = np.fmax(old, new) if merge == "max" else np.nan_to_num(old) + new
             n_reports[where] += 1

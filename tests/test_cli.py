@@ -1,0 +1,205 @@
+"""The commands, as a user meets them."""
+
+import csv
+import importlib.util
+import io
+import json
+import os
+import shlex
+import stat
+import subprocess
+import sys
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import assert_same_scores, quick, scaled
+
+from skstgcl import AdaptiveSTGraphDetector
+from skstgcl.cli import main
+from skstgcl.datasets import make_cloud_metrics
+
+FORMULA = '=HYPERLINK("x");@SUM(1)'
+
+
+def as_long(frame):
+    return frame.melt(ignore_index=False).rename(columns={"service": "team"})
+
+
+@pytest.fixture(scope="module")
+def system():
+    """Its first service is named like a formula, and fails in rows 50 to 69 of the test."""
+    data = make_cloud_metrics(3, n_train=300, n_test=100, anomaly_ratio=0, random_state=0)
+    names = {data.train.columns[0][0]: FORMULA}
+    data.train = data.train.rename(columns=names)
+    data.test = scaled(data.test.rename(columns=names), FORMULA, slice(50, 70), 30)
+    return data
+
+
+@pytest.fixture(scope="module")
+def files(system, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("files")
+    train, test, model = (folder / name for name in ("train.csv", "test.csv", "model"))
+    as_long(system.train).to_csv(train)
+    as_long(system.test).to_csv(test)
+    assert main(["fit", str(train), "-o", str(model), "--service", "team", "--max-epochs=1"]) == 0
+    return folder
+
+
+@pytest.fixture
+def run(files, tmp_path, monkeypatch, capsys):
+    """Runs a command in a folder with copies of the files."""
+    monkeypatch.chdir(tmp_path)
+    for path in files.iterdir():
+        Path(path.name).write_bytes(path.read_bytes())
+
+    def run(command, status=0):
+        assert main(shlex.split(command)) == status
+        return capsys.readouterr()
+
+    return run
+
+
+def test_score_is_the_api_of_a_detector_fitted_on_the_frame(run, system):
+    reference = quick().fit(system.train)
+    table = pd.read_csv(io.StringIO(run("score model test.csv").out), parse_dates=["time"])
+    assert list(table.columns) == ["time", "score", "anomaly", "leading_service"]
+    assert list(table.time) == list(system.test.index)
+    assert_same_scores(table.score, reference.score_samples(system.test))
+    assert list(table.anomaly) == list(reference.predict(system.test) == -1)
+
+
+def test_names_that_look_like_formulas_stay_text(run):
+    rows = list(csv.DictReader(io.StringIO(run("score model test.csv").out)))
+    assert rows[60]["anomaly"] == "1"
+    assert rows[60]["leading_service"] == "'=HYPERLINK(\"x\");'@SUM(1)"
+
+
+def test_incidents_are_json_lines(run, system):
+    incidents = [json.loads(x) for x in run("score model test.csv --incidents").out.splitlines()]
+    worst = max(incidents, key=lambda incident: incident["severity"])
+    assert pd.Timestamp(worst["start"]) == system.test.index[50]
+    assert worst["services"][0] == worst["metrics"][0]["service"] == FORMULA
+
+
+def test_one_late_scrape_is_scored_on_the_training_grid(run, system):
+    row = system.test[:1]
+    as_long(row.shift(freq="-7s")).to_csv("row.csv")
+    assert run("score model row.csv").out.splitlines()[1].startswith(row.index[0].isoformat())
+
+
+def test_a_model_saved_from_python(run, system):
+    joblib.dump(quick().fit(system.train), "own")
+    assert run("score own test.csv --service team") == run("score model test.csv")
+
+
+def test_a_warning_is_one_line_said_once(run, system):
+    as_long(system.test.iloc[:, :-1]).to_csv("fewer.csv")
+    (line,) = run("score model fewer.csv").err.splitlines()
+    assert line.startswith("skstgcl: warning: ")
+
+
+def test_fit_summarizes_and_takes_a_graph(run, system):
+    frame = system.train.copy()
+    frame["db", "up"], frame["db", "lag"] = 1.0, np.nan
+    frame["db", "sent"] = frame["db", "queries_total"] = np.arange(300.0) ** 0.5
+    frame.drop(frame.index[10:13]).to_csv("wide.csv")
+    Path("calls.csv").write_text("Source;Target\nweb; db\n")
+    Path("model").chmod(0o600)
+    printed = run("fit wide.csv --graph calls.csv -o model --max-epochs 1")
+    for line in [
+        "step      60 s; 3 steps have no row",
+        "services  4 (",
+        "counters  1 (queries_total)",
+        "missing   4.6% of the cells",
+        "empty     1 (db lag)",
+        "constant  1 (db up)",
+        "rising    1 (db sent)",
+    ]:
+        assert line in printed.out
+    assert "%|" in printed.err
+    assert joblib.load("model").graph.to_numpy().tolist() == [["web", "db"]]
+    assert stat.S_IMODE(Path("model").stat().st_mode) == 0o600
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("fit absent.csv", "absent.csv: No such file"),
+        ("fit train.csv", "--service team if that names the service, --metric metric,team"),
+        ("fit train.csv --step often", "train.csv: --step must be a duration"),
+        ("fit days.csv", "Pass --dayfirst or --no-dayfirst."),
+        ("fit days.csv --encoding martian", "unknown encoding"),
+        ("fit train.csv --graph test.csv", "columns source and target"),
+        ("fit train.csv -o absent/model", "Cannot write absent/model: No such file"),
+        ("fit train.csv -o .", "not a regular file"),
+        ("fit train.csv -o ./train.csv", "an input of this command"),
+        ("report model test.csv -o model", "an input of this command"),
+        ("score test.csv model", "test.csv is not a model"),
+        ("score cut test.csv", "cut is not a model"),
+        ("score list test.csv", "holds a list"),
+        ("score model model", "model: The file is not"),
+        ("score model days.csv --dayfirst", "was seen in fit"),
+    ],
+)
+def test_an_error_is_one_line_and_comes_before_the_fit(run, monkeypatch, command, message):
+    monkeypatch.setattr(AdaptiveSTGraphDetector, "fit", lambda *_: pytest.fail("fitted"))
+    Path("days.csv").write_text("time,cpu\n01/02/2026,1\n")
+    Path("cut").write_bytes(Path("model").read_bytes()[:500])
+    joblib.dump([], "list")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    printed = run(command, status=1)
+    (line,) = printed.err.splitlines()
+    assert line.startswith("skstgcl: error: ")
+    assert message in line
+    assert not printed.out
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_usage_error_is_one_line(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["score", "model"])
+    assert capsys.readouterr().err.count("\n") == 1
+
+
+def test_without_matplotlib_the_extra_is_named(run, monkeypatch):
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
+    assert "'.[plot]'" in run("report model test.csv", status=1).err
+
+
+@pytest.mark.parametrize(("failure", "status"), [(KeyboardInterrupt, 130), (OSError("full"), 1)])
+def test_a_fit_that_dies_while_saving_keeps_the_old_model(run, monkeypatch, failure, status):
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+
+    def dump(detector, file, **_):
+        file.write(b"half a model")
+        file.flush()
+        assert Path("model").read_bytes() == before[Path("model")]  # as a kill would leave it
+        raise failure
+
+    monkeypatch.setattr(AdaptiveSTGraphDetector, "fit", lambda self, X: self)
+    monkeypatch.setattr(joblib, "dump", dump)
+    run("fit train.csv --service team -o model", status)
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_reading_from_a_pipe_into_a_closed_one(run, system, monkeypatch):
+    (source, feeder), (gone, sink) = os.pipe(), os.pipe()
+    os.write(feeder, as_long(system.test[:2]).to_csv().encode())
+    os.close(feeder)
+    os.close(gone)
+    # Closing the output flushes it, as Python does at exit.
+    with open(source), open(sink, "w") as output, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", output)
+        assert not run(f"score model /dev/fd/{source}", status=141).err
+
+
+def test_help_loads_no_slow_library():
+    command = [sys.executable, "-X", "importtime", "-m", "skstgcl", "fit", "--help"]
+    ended = subprocess.run(command, capture_output=True, text=True, check=True)
+    loaded = {line.split("|")[-1].strip() for line in ended.stderr.splitlines()}
+    assert "--timezone" in ended.stdout
+    assert "argparse" in loaded
+    assert not loaded & {"numpy", "pandas", "sklearn", "torch"}
