@@ -79,6 +79,7 @@ SAVED = {
     "sep line": lambda t: "sep=;\r\n" + text(t, sep=";"),
     "title": lambda t: 'Load, by time; "prod\n\n' + text(t),
     "export details": lambda t: "Date,2026-01-16,,\nPanel,Load,,\n" + text(t),
+    "time range": lambda t: "Time,last hour\nPanel,Load\n\n" + text(t),
     "blank rows": lambda t: "\n" + text(t).replace("\n", "\n\n  \n,,,\n,\n"),
     "trailing separator": lambda t: text(t).replace("\n", ",\n"),
     "spaces": lambda t: text(t).replace(",", " , "),
@@ -91,7 +92,7 @@ SAVED = {
     "day first": lambda t: dated(t, "%d/%m/%Y %H:%M"),
     "month first": lambda t: dated(t, "%m/%d/%y %I:%M:%S %p"),
     "dotted": lambda t: dated(t, "%d.%m.%Y, %H:%M:%S"),
-    "month name": lambda t: dated(t, "%b %d, %Y %H:%M"),
+    "month name": lambda t: dated(t, "%b %d, %Y @ %H:%M"),
     "date apart": lambda t: text(t.assign(date=t.time.dt.date, time=t.time.dt.time)),
     "Parquet": lambda t: t.to_parquet(),
     "Parquet, time as index": lambda t: t.set_index("time").to_parquet(),
@@ -141,6 +142,7 @@ def test_services_in_merged_cells(read):
 def test_half_wide(read, across):
     down = "service" if across == "metric" else "metric"
     table = LONG.pivot(index=["time", down], columns=across, values="value").reset_index()
+    table = table.assign(replica=1) if down == "service" else table
     assert_same(read(text(table)).dropna(axis=1, how="all"), CLEAN)
 
 
@@ -150,7 +152,7 @@ def test_other_column_names(read):
 
 
 def test_plain_columns_are_services_whatever_their_names(read):
-    frame = read("Time,app,host,value,NA\n2026-01-15 10:00,1,2,3,4\n".replace("value", "name"))
+    frame = read("Time,app,host,name,NA\n2026-01-15 10:00,1,2,3,4\n")
     assert frame.iloc[0].to_dict() == {
         (name, "value"): n for n, name in enumerate(["app", "host", "name", "NA"], start=1)
     }
@@ -213,6 +215,8 @@ def test_unread_columns_are_named(read):
         assert_same(read(text(WIDE.assign(note="calm"))), CLEAN)
     with pytest.warns(UserWarning, match="not read as metrics: 'peak'"):
         assert_same(read(text(LONG.assign(peak=1.5, region="eu", id=range(12)))), CLEAN)
+    with pytest.warns(UserWarning, match="not read as metrics: 'epoch'"):
+        assert_same(read(text(WIDE.assign(epoch=1768471200))), CLEAN)
 
 
 def series(*rows, header="time,cpu"):
@@ -297,6 +301,9 @@ REFUSED = [
     (series("Jan 15 10:00,1"), "line 2 is not a date"),
     (series("15 Jan 2026 10:00 EST,1"), "line 2 is not a date"),
     (series("13/01/2026 10:00,1", "01/14/2026 10:00,2"), "is not a date"),
+    (series("1768471200,1", "null,2"), "'null' in column 'time', line 3 is not an epoch"),
+    (series(*(f'{row},"x' for row in MINUTES[:2]), header="time,cpu,note"), "line 2 is not closed"),
+    (reply().replace('"service"', '"team"').replace('"job"', '"zone"'), "No label of the series"),
     (series("46037.41,1", "46037.42,2"), "no plausible epoch"),
     (series("2026-01-15 10:00,,1", header="time,service,value"), "'service', is empty in line 2"),
     (series("2026-01-15,a,1,s", "2026-01-16,a,1,ms", header="time,app,value,unit"), "mixes units"),

@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
+from skstgcl.io._cells import first_cell, may_have
 from skstgcl.io._roles import named, time_columns
 
 Content = bytes | mmap.mmap
@@ -17,6 +18,7 @@ Content = bytes | mmap.mmap
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_LINES = 100
 _TIME = re.compile(r"[\s\"]*(\d{4}[-/.]\d\d?[-/.]\d|\d\d?[-/.]\d\d?[-/.]\d{4}|\d{10,19}\b)")
+_HAS_TIME = re.compile(rf"\d:\d\d|{_TIME.pattern}")
 
 
 def read_delimited(data: Content, encoding: str, time: list[str] | None) -> pd.DataFrame:
@@ -34,11 +36,15 @@ def read_delimited(data: Content, encoding: str, time: list[str] | None) -> pd.D
             f"The header in line {last + 1} and the row below it do not have the same number of "
             "cells, separated by commas, semicolons, tabs or bars."
         ) from None
-    rows = [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines]
-    names = _column_names(rows[: last + 1], is_named, time)
+    rows = [
+        next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        for line in lines[: last + 1]
+    ]
+    names = _column_names(rows, is_named)
 
-    frame = _read_cells(data, encoding, separator, last + 1, len(names))
-    return _without_repeats(frame.set_axis(names, axis=1), rows[last])
+    frame = _read_cells(data, encoding, separator, last + 1, len(names)).set_axis(names, axis=1)
+    _refuse_open_quote(frame.iloc[:, -1])
+    return _without_repeats(frame, rows[last])
 
 
 def _read_cells(
@@ -83,6 +89,14 @@ def _read_cells(
     return frame.set_axis(lines.drop(skipped) if skipped else lines)
 
 
+def _refuse_open_quote(column: pd.Series) -> None:
+    """In the last column it swallows the rows below, and still leaves the right number of cells."""
+    if any(may_have(pa.array(column), end) for end in "\r\n"):
+        swallows = column.str.contains(r"[\r\n].*\d(?::\d\d|\d{9})")
+        if swallows.any():
+            raise ValueError(f"The quote before {first_cell(column, swallows)} is not closed.")
+
+
 def _without_repeats(frame: pd.DataFrame, header: list[str]) -> pd.DataFrame:
     """Exports that were joined with ``cat`` repeat their header."""
     is_header = (frame.iloc[:, -1] == header[-1]).to_numpy(bool, copy=True) & bool(header[-1])
@@ -98,19 +112,24 @@ def _has_content(line: str) -> bool:
 
 def _find_header(lines: list[str], time: list[str] | None) -> tuple[int, bool]:
     """The header's last line, and whether it names the time column."""
-    for number, line in enumerate(lines):
-        cells = [cell.strip() for cell in re.split(f"[{_SEPARATORS}]", line)]
-        # "Date,2026-01-05" is a detail of the export, and no header.
-        if len(cells) > 1 and time_columns(cells, time) and not _TIME.match(cells[1]):
-            return number, True
     filled = [number for number, line in enumerate(lines) if _has_content(line)]
     if not filled:
         raise ValueError("The file is empty.")
+    candidates = []
+    for number, below in itertools.zip_longest(filled, filled[1:]):
+        cells = [cell.strip() for cell in re.split(f"[{_SEPARATORS}]", lines[number])]
+        # "Date,2026-01-05" and "Time,last week" are details of the export.
+        if len(cells) > 1 and time_columns(cells, time) and not _TIME.match(cells[1]):
+            if below and _HAS_TIME.search(lines[below]):
+                return number, True
+            candidates.append(number)
+    if candidates:
+        return candidates[0], True
     above_data = (a for a, below in itertools.pairwise(filled) if _TIME.match(lines[below]))
     return next(above_data, filled[0]), False
 
 
-def _column_names(rows: list[list[str]], is_named: bool, time: list[str] | None) -> list[str]:
+def _column_names(rows: list[list[str]], is_named: bool) -> list[str]:
     """Join a row of services above a row of metrics, as pandas and spreadsheets write them."""
     *above, names = rows
     if is_named and len(above) >= 2 and not any(names[1:]):

@@ -1,5 +1,6 @@
 """From a file to a table."""
 
+import csv
 import gzip
 import json
 import mmap
@@ -68,6 +69,8 @@ def _read_table(
             f"The file is not {error.encoding} text, as {odd!r} shows. Save it as UTF-8, or name "
             "its encoding, as in `encoding='cp1252'`."
         ) from None
+    except csv.Error as error:
+        raise ValueError(f"The file is no table: {error}.") from None
     except json.JSONDecodeError as error:
         raise ValueError(f"The file is not valid JSON. {error}.") from None
     return long_table(read_reply(reply, "The saved query")), COLUMNS

@@ -31,7 +31,8 @@ class Name(NamedTuple):
 
 def clean(text: object) -> str:
     """One spelling for text that looks the same, with nothing that could steer a terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", unicodedata.normalize("NFC", str(text))).strip()
+    text = re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", unicodedata.normalize("NFC", str(text))).strip()
+    return re.sub(r'^"([^"]*)"$', r"\1", text)  # a space after the separator leaves the quotes on
 
 
 def selector_labels(text: str) -> dict[str, str]:
@@ -52,19 +53,23 @@ def read_name(text: str, metric: str, options: Options) -> Name:
             raise ValueError(f"The name {text!r} does not match `pattern`.")
         metric = "/".join(filter(None, [metric, match.groupdict().get("metric")]))
         return Name(match["service"], metric or PLAIN_METRIC, (text,))
-    if labels := selector_labels(text):
+    if len(labels := selector_labels(text)) > 1:
         roles = Roles.find(labels, options, lambda _: True)
         if not (service := joined(labels, roles.service)):
-            raise ValueError(
-                f"No label of {text!r} names a service. Choose one of "
-                f"{list_some(list(labels)[1:])}, as in `service={list(labels)[-1]!r}`."
-            )
+            raise no_service(repr(text), list(labels)[1:])
         metric = metric or joined(labels, roles.metric) or PLAIN_METRIC
         return Name(service, metric, tuple(labels[name] for name in roles.replica))
     service, _, suffix = text.rpartition("__")
     if service and suffix and not metric:
         return Name(service, suffix)
     return Name(text, metric or PLAIN_METRIC)
+
+
+def no_service(owner: str, labels: list[str]) -> ValueError:
+    return ValueError(
+        f"No label of {owner} names a service. Choose one of {list_some(labels)}, as in "
+        f"`service={labels[-1]!r}`."
+    )
 
 
 def one_spelling(counts: Counter[str], earlier: str) -> dict[str, str]:

@@ -37,7 +37,11 @@ class Roles:
 
         metric = metric or (["__name__"] if "__name__" in names else usual(_METRIC.split())[:1])
         service = service or usual(f"{_SERVICE} {_REPLICA}".split())[:1]
-        return cls(service, metric, replica + usual(_REPLICA.split()))
+        if service:  # beside which a column of pods may well hold numbers
+            replica += [
+                n for n in named(names, _REPLICA.split()) if n not in service + metric + replica
+            ]
+        return cls(service, metric, replica)
 
     @property
     def labels(self) -> list[str]:

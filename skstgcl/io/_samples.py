@@ -115,7 +115,8 @@ def _several_series(name: Name, label: str, where: str, metric: list[str]) -> Va
 def _conflict(
     name: Name, times: Times, stamps: np.ndarray, values: np.ndarray, rows: pd.Index
 ) -> ValueError:
-    clocks = "" if times.zone else " If the clocks went back then, pass `timezone` instead."
+    may_be_clocks = times.zone is None and rows.is_unique
+    clocks = " If the clocks went back then, pass `timezone` instead." * may_be_clocks
     return ValueError(
         f"The series {name} has two values at {times.label(stamps)[0]}: {values[0]:.15g} in "
         f"{place(rows, 0)}, and {values[1]:.15g} in {place(rows, 1)}. Pass `duplicates='first'`, "

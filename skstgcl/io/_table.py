@@ -89,13 +89,18 @@ def find_series(frame: pd.DataFrame, options: Options) -> Table:
     is_long = bool(values and (roles.labels or options.value))
     others = [column for name, column in frame.items() if name not in roles.labels]
     columns = [c for c in others if c.name in values or (c.name and not is_long)]
+    columns = [column for column in columns if not _is_another_time(column)]
     decimal = find_decimal(columns, options.decimal)
     measured = list(_measured(columns, decimal, values))
     titles = {title for title, _ in measured}
     spare = [column for column in others if column.name not in titles]
 
-    is_bare = roles.metric or _roles.value_columns(values, Options())
-    has_telling_headers = not (is_long and len(values) == 1 and is_bare)
+    if "__name__" in names and spare and not roles.service:
+        raise _names.no_service("the series", [str(column.name) for column in spare])
+    is_named_by_labels = (roles.service and roles.metric) or (
+        is_long and (roles.metric or _roles.value_columns(values, Options()))
+    )
+    has_telling_headers = len(measured) > 1 or not is_named_by_labels
 
     found = []
     for labels, rows in _groups(frame, roles):
@@ -140,6 +145,11 @@ def _require(option: str, found: list[str], names: list[str], options: Options) 
     wanted = options.given.get(option, [])
     if absent := [name for name in wanted if not _roles.named(found, [name])]:
         raise ValueError(f"`{option}` names {absent[0]!r}, which is not among {list_some(names)}.")
+
+
+def _is_another_time(column: pd.Series) -> bool:
+    is_so_named = _roles.time_columns([str(column.name)], None)
+    return bool(is_so_named and (read_numbers(column.head(100), None).values > 6e8).all())
 
 
 def _measured(

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from skstgcl.io._cells import as_text, cast, first_cell, place
+from skstgcl.io._cells import as_text, cast, first_cell, may_have, place
+from skstgcl.io._numbers import read_numbers
 from skstgcl.io._options import Options
 
 SECOND = 1_000_000
@@ -70,7 +71,7 @@ def without_repeats(stamps: np.ndarray) -> np.ndarray:
 
 def read_times(column: pd.Series, options: Options) -> Times:
     times = _parse(column, options)
-    if times.zone is None and re.search("(?i)utc|gmt", str(column.name)):
+    if times.zone is None and re.search(r"(?i)(utc|gmt)(?!\s*[-+])", str(column.name)):
         times = replace(times, zone="UTC")
     own = options.timezone or times.zone
     zone = options.earlier.get("zone", own)
@@ -122,11 +123,12 @@ def _parse(column: pd.Series, options: Options) -> Times:
             return Times(_stamps(index), "UTC" if "%z" in options.time_format.lower() else None)
         if "time_format" in options.given:
             raise ValueError(f"{first_cell(text, index.isna())} does not fit `time_format`.")
-    if (numbers := cast(text, pa.float64())) is None and re.fullmatch(r"[\d.,]+", text.iloc[0]):
-        numbers = cast(text.str.replace(",", ".", regex=False), pa.float64())
-    if numbers is not None:
-        return Times(_from_epoch(numbers, text, options.time_format), "UTC")
-    return _from_text(text, options)
+    if not re.fullmatch(r"-?\d+([.,]\d+)?([eE]\+?\d+)?", text.iloc[0]):
+        return _from_text(text, options)
+    numbers = read_numbers(text, "," if may_have(pa.array(text), ",") else ".")
+    if (is_odd := ~np.isfinite(numbers.values)).any():
+        raise ValueError(f"{first_cell(text, is_odd)} is not an epoch time. Remove that row.")
+    return Times(_from_epoch(numbers.values, text, options.time_format), "UTC")
 
 
 def _from_iso(column: pd.Series) -> Times | None:
@@ -158,7 +160,7 @@ def _from_text(column: pd.Series, options: Options) -> Times:
     codes, uniques = pd.factorize(column)
     text = pd.Series(uniques)
     for odd, plain in [
-        (r"[\s\p{Z}]+", " "),
+        (r"[\s\p{Z}@]+", " "),
         (r"(?:UTC|GMT) ?([-+]\d)", r"\1"),
         (r"([-+]\d{4}) (?:[A-Z]+|\(.*\))$", r"\1"),
         (r"^(\d\d?[/.]\d\d?[/.])(\d\d)\b", r"\120\2"),
