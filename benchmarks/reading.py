@@ -3,6 +3,7 @@
 import argparse
 import tempfile
 import timeit
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -48,20 +49,29 @@ FORMS = {
 }
 
 
+def seconds(read, path, **keywords):
+    pyarrow.set_cpu_count(1)
+    return timeit.timeit(lambda: read(path, **keywords), number=1)
+
+
 def compare(path, dialect, rounds):
-    calls = {"read_csv": lambda: pd.read_csv(path, **dialect), "ours": lambda: read_metrics(path)}
-    times = [
-        {name: timeit.timeit(call, number=1) for name, call in calls.items()} for _ in range(rounds)
-    ]
-    return pd.DataFrame(times).min()
+    """The fastest time of each. A run has a new process, so that it reuses no memory."""
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        times = [
+            (
+                pool.submit(seconds, pd.read_csv, path, **dialect).result(),
+                pool.submit(seconds, read_metrics, path).result(),
+            )
+            for _ in range(rounds)
+        ]
+    return np.min(times, axis=0)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=5_000_000)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
-    pyarrow.set_cpu_count(1)
     table = long_table(arguments.rows)
     print("| form | `pandas.read_csv` | `read_metrics` | ratio |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:

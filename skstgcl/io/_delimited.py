@@ -65,11 +65,11 @@ def _read_cells(
         skip_rows=above,
         encoding=encoding.removesuffix("-sig"),
         use_threads=False,  # only then is a malformed row's number known
-        block_size=min(max(1 << 20, width << 13), 1 << 28),
+        block_size=min(max(1 << 19, width << 13), 1 << 28),
     )
     parsing = pyarrow.csv.ParseOptions(
         delimiter=separator,
-        newlines_in_values=data.find(b'"') >= 0,
+        newlines_in_values=b'"' in data[: 1 << 16],  # slower, and only for files that quote
         ignore_empty_lines=False,
         invalid_row_handler=skip_if_blank,
     )

@@ -12,6 +12,7 @@ from skstgcl.io._times import SECOND
 
 _USUAL_STEPS = SECOND * np.outer([1, 60], [1, 2, 5, 10, 15, 20, 30, 60]).ravel()
 _JITTER_STEPS = 1.5
+_BLOCK = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,6 @@ class Grid:
 
     @classmethod
     def find(cls, series: list[Samples], stamps: np.ndarray, options: Options) -> Self:
-        """``stamps`` are all the table's times, each once and in order."""
         own = _own_step(series)
         step = round(options.step * SECOND) if options.step else own or 1
         if own and own >= 2 * step and max(len(samples.stamps) for samples in series) > 3:
@@ -32,11 +32,16 @@ class Grid:
             )
         if "phase" in options.earlier:
             return cls(step, options.earlier["phase"] % step)
-        phases, counts = np.unique(stamps[:100_000] % step, return_counts=True)
+        phases, counts = np.unique(pd.unique(stamps[:_BLOCK]) % step, return_counts=True)
         return cls(step, int(phases[counts.argmax()]) if counts.max() > 0.75 * counts.sum() else 0)
 
     def at_or_after(self, stamps: np.ndarray) -> np.ndarray:
-        return stamps + (self.phase - stamps) % self.step
+        return self.phase - (self.phase - stamps) // self.step * self.step
+
+    def rows(self, stamps: np.ndarray) -> np.ndarray:
+        """The times of the rows that the stamps fall in. Blocks stay in the cache."""
+        blocks = np.split(stamps, range(_BLOCK, len(stamps), _BLOCK))
+        return np.unique(np.concatenate([pd.unique(self.at_or_after(b)) for b in blocks]))
 
     def latest(self, stamps: np.ndarray) -> np.ndarray:
         """The positions of the last sample before each row."""

@@ -44,7 +44,7 @@ def read_numbers(column: pd.Series, decimal: str | None) -> Numbers:
 
     # One regular expression checks the cells. Trimming takes them apart far faster than another.
     cells = _replaced(cells, "\u2212", "-")
-    is_number = pc.match_substring_regex(cells, _pattern(mark))
+    is_number = _fits(cells, mark)
     rests = pc.utf8_ltrim(cells, f"0123456789.,+-{_GROUPS}")
     codes, rests = pd.factorize(pd.Series(pc.if_else(is_number, rests, ""), dtype=TEXT))
     units = [re.sub(f"^{_EXPONENT}", "", rest).strip() for rest in rests]
@@ -71,11 +71,11 @@ def find_decimal(columns: list[pd.Series], preferred: str | None) -> str | None:
     doubt = None
     for n_rows in (100, None):  # the first rows nearly always tell
         for text in (as_text(text.iloc[:n_rows]) for text in texts):
-            fits = {mark: text.str.contains(_pattern(mark)) for mark in ".,"}
+            fits = {mark: np.asarray(_fits(pa.array(text), mark)) for mark in ".,"}
             for mark in ".,":
                 if (fits[mark] & ~fits[_other(mark)]).any():
                     return mark
-            if not doubt and (has_comma := fits[","] & text.str.contains(",")).any():
+            if not doubt and (has_comma := text.str.contains(",") & fits[","]).any():
                 doubt = first_cell(text, has_comma)
     if doubt and not preferred:
         raise ValueError(
@@ -85,9 +85,10 @@ def find_decimal(columns: list[pd.Series], preferred: str | None) -> str | None:
     return preferred
 
 
-def _pattern(mark: str) -> str:
+def _fits(cells: pa.Array, mark: str) -> pa.Array:
     whole = rf"[1-9]\d{{0,2}}(?:[{_GROUPS}{_other(mark)}]\d{{3}})+|\d+"
-    return rf"^[-+]?(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+){_EXPONENT}{_UNIT}$"
+    number = rf"[-+]?(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+){_EXPONENT}"
+    return pc.match_substring_regex(cells, f"^{number}{_UNIT}$")
 
 
 def _other(mark: str) -> str:

@@ -25,7 +25,7 @@ def collect_samples(table: Table, times: Times, options: Options) -> list[Sample
     spare = {str(column.name): pd.factorize(column)[0] for column in table.spare}
     unit_cells = [as_text(c) for c in table.spare if unit_columns([str(c.name)])]
     stated_units = pd.Categorical(unit_cells[0]) if unit_cells else None
-    row_numbers = np.arange(len(table.index))
+    row_numbers = np.arange(len(table.index), dtype=np.min_scalar_type(len(table.index)))
     collected = []
     for name, parts in table.series.items():
         _refuse_other_labels(name, parts)

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -32,11 +31,6 @@ class Times:
     dayfirst: bool | None = None
     repeat: np.ndarray | None = None  # what to add if a row is in the second run of an hour
 
-    @cached_property
-    def distinct(self) -> np.ndarray:
-        """Each time once, in order."""
-        return without_repeats(np.sort(without_repeats(self.stamps)))
-
     def label(self, stamps: Any) -> pd.DatetimeIndex:
         index = pd.DatetimeIndex(np.asarray(stamps).astype("datetime64[us]"), name="time")
         return index if self.zone is None else index.tz_localize("UTC").tz_convert(self.zone)
@@ -65,10 +59,6 @@ class Times:
         return stamps
 
 
-def without_repeats(stamps: np.ndarray) -> np.ndarray:
-    return stamps[np.r_[True, stamps[1:] != stamps[:-1]]]
-
-
 def read_times(column: pd.Series, options: Options) -> Times:
     times = _parse(column, options)
     if times.zone is None and re.search(r"(?i)(utc|gmt)(?!\s*[-+])", str(column.name)):
@@ -91,9 +81,11 @@ def read_times(column: pd.Series, options: Options) -> Times:
 
 def refuse_strays(times: Times, index: pd.Index, open_ends: tuple[bool, bool]) -> None:
     """A mistyped year or a zero epoch lies far from all other rows."""
-    stamps = times.distinct
+    if np.ptp(times.stamps) <= _STRAY_GAP:
+        return
+    stamps = np.sort(pd.unique(times.stamps))
     gaps = np.diff(stamps)
-    if len(gaps) < 2 or gaps.max() <= _STRAY_GAP:
+    if len(gaps) < 2:
         return
     for gap in np.flatnonzero(gaps > max(_STRAY_GAP, 20 * np.quantile(gaps, 0.5, method="lower"))):
         is_late = bool(gap + 1 > len(stamps) / 2)
@@ -112,6 +104,8 @@ def _parse(column: pd.Series, options: Options) -> Times:
     if column.dtype.kind == "M" and isinstance(column.iloc[0], pd.Timestamp):
         index = pd.DatetimeIndex(column)
         return Times(_stamps(index), index.tz and pa.timestamp("us", index.tz).tz)
+    if column.dtype.kind in "iuf" and options.time_format in (None, *_EPOCH_UNITS):
+        return Times(_from_epoch(column.to_numpy(np.float64), column, options.time_format), "UTC")
     if not options.time_format and (times := _from_iso(column)):
         return times
     text = as_text(column)
@@ -139,15 +133,13 @@ def _from_iso(column: pd.Series) -> Times | None:
 
 
 def _from_epoch(numbers: np.ndarray, text: pd.Series, unit: str | None) -> np.ndarray:
-    sizes = [1e11, 1e14, 1e17]
+    sizes, factors = [1e11, 1e14, 1e17], [*_EPOCH_UNITS.values()]
     least, most = np.searchsorted(sizes, [numbers.min(), numbers.max()])
-    by_size = np.take(
-        [*_EPOCH_UNITS.values()], least if least == most else np.searchsorted(sizes, numbers)
-    )
+    by_size = np.take(factors, least if least == most else np.searchsorted(sizes, numbers))
     stamps = numbers * _EPOCH_UNITS.get(str(unit), by_size)
-    is_odd = ~((stamps > _PLAUSIBLE_EPOCH[0]) & (stamps < _PLAUSIBLE_EPOCH[1]))
-    if unit in _EPOCH_UNITS or is_odd.mean() < 0.5:
-        is_odd = ~((stamps > -9e15) & (stamps < 9e15))
+    is_odd = (stamps < _PLAUSIBLE_EPOCH[0]) | (stamps > _PLAUSIBLE_EPOCH[1])
+    if is_odd.any() and (unit in _EPOCH_UNITS or is_odd.mean() < 0.5):
+        is_odd = np.abs(stamps) > 9e15  # past the year 2250; the others are left to refuse_strays
     if is_odd.any():
         raise ValueError(
             f"{first_cell(text, is_odd)} is no plausible epoch time. Save the times as dates, or "

@@ -15,7 +15,7 @@ from skstgcl.io._grid import Grid
 from skstgcl.io._options import Options
 from skstgcl.io._samples import Samples, collect_samples
 from skstgcl.io._table import find_series, split_off_time
-from skstgcl.io._times import SECOND, Times, read_times, refuse_strays, without_repeats
+from skstgcl.io._times import SECOND, Times, read_times, refuse_strays
 from skstgcl.io._units import RESCALED
 
 MAX_CELLS = 500_000_000
@@ -120,10 +120,10 @@ def to_wide(
     series = collect_samples(table, times, options)
     units = _rescaled_units(series, options)
 
-    stamps = times.distinct
+    stamps = times.stamps
     if times.repeat is not None:
         certain = times.stamps[times.repeat == 0]
-        stamps = np.unique(np.concatenate([certain, *(samples.stamps for samples in series)]))
+        stamps = np.concatenate([certain, *(samples.stamps for samples in series)])
     grid = Grid.find(series, stamps, options)
     counters = list(dict.fromkeys(find_counters(series, options) + already_rates))
     wide = _fill(series, grid, stamps, set(counters) - set(already_rates), options)
@@ -193,7 +193,7 @@ def _fill(
     replicas = defaultdict(list)
     for samples in series:
         replicas[samples.name[:2]].append(samples)
-    own_rows = without_repeats(grid.at_or_after(stamps))
+    own_rows = grid.rows(stamps)
     rows = np.union1d(own_rows, own_rows[:-1] + grid.step)
     if len(own_rows) * len(replicas) > MAX_CELLS:
         raise ValueError(
