@@ -203,6 +203,8 @@ def test_like_refuses_what_cannot_be_matched():
         to_wide(scrapes(300 * np.arange(5), 1), like=train)
     with pytest.raises(ValueError, match="units in the cells of 'cpu'"):
         to_wide(minutes(["500 ms"] * 5), like=train)
+    with pytest.raises(ValueError, match="'hits_total' was a counter"):
+        to_wide(minutes([4, 5] * 9, "hits_total"), like=to_wide(minutes(range(9), "hits_total")))
 
 
 def test_the_input_is_left_alone_and_the_result_is_its_own():

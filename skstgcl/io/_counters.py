@@ -9,24 +9,36 @@ from skstgcl.io._options import Options
 from skstgcl.io._samples import Samples
 from skstgcl.io._times import SECOND
 
+_SUFFIXES = ("_total", "_count", "_sum", "_bucket")
 
-def find_counters(series: list[Samples], options: Options) -> list[str]:
+
+def find_counters(series: list[Samples], options: Options, already_rates: list[str]) -> list[str]:
     """The name must say so and the data agree: ``thread_count`` is a gauge."""
     quantities = list(dict.fromkeys(samples.name.quantity for samples in series))
     if absent := sorted(set(options.given.get("counters", ())) - set(quantities)):
         raise ValueError(
             f"`counters` names {absent[0]!r}, which is not among {list_some(quantities)}."
         )
-    if options.counters is not None:
-        return options.counters
+    if "counters" in options.given:
+        return options.given["counters"]
+    inherited = set(options.counters or ())
     moves: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(4, int))
     for samples in series:
-        if samples.name.quantity.lower().endswith(("_total", "_count", "_sum", "_bucket")):
+        name = samples.name.quantity
+        if name not in already_rates and (name in inherited or name.lower().endswith(_SUFFIXES)):
             steps = np.diff(samples.values)
             # A restart leaves about one step's count. Any other fall speaks for a gauge.
             dips = (steps < 0) & (samples.values[1:] > 2 * steps.max(initial=0))
-            moves[samples.name.quantity] += np.sum([steps > 0, steps == 0, steps < 0, dips], axis=1)
-    return [name for name, counts in moves.items() if _is_counter(name, *counts)]
+            moves[name] += np.sum([steps > 0, steps == 0, steps < 0, dips], axis=1)
+    if options.counters is None:
+        return [name for name, counts in moves.items() if _is_counter(name, *counts)]
+    for name, (n_rises, _, n_falls, _) in moves.items():
+        if name in inherited and n_falls > max(5, n_rises / 2):
+            raise ValueError(
+                f"{name!r} was a counter in the training data, but often falls here. If it is a "
+                "rate already, pass `counters` without it."
+            )
+    return options.counters
 
 
 def rates(samples: Samples, kept: np.ndarray) -> np.ndarray:

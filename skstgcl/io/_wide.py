@@ -125,7 +125,7 @@ def to_wide(
         certain = times.stamps[times.repeat == 0]
         stamps = np.concatenate([certain, *(samples.stamps for samples in series)])
     grid = Grid.find(series, stamps, options)
-    counters = list(dict.fromkeys(find_counters(series, options) + already_rates))
+    counters = list(dict.fromkeys(find_counters(series, options, already_rates) + already_rates))
     wide = _fill(series, grid, stamps, set(counters) - set(already_rates), options)
     wide.index = times.label(wide.index)
     # Plain data, so that it survives in Parquet and in a saved model. pandas copies attrs at
