@@ -1,0 +1,99 @@
+"""Cells to numbers: decimal commas, digit groups, units, and the words for no value."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from skstgcl.io._cells import TEXT, as_text, cast, first_cell, may_have
+from skstgcl.io._units import base_unit
+
+_MISSING = (
+    "|-|undefined|null|none|nan|na|n/a|no data|<na>|\\n|#n/a|#div/0!|#value!|#num!|#ref!"
+    "|inf|+inf|-inf|infinity|+infinity|-infinity|∞|-∞"
+)
+_WORDS = {"true": "1", "false": "0"} | dict.fromkeys(_MISSING.split("|"), "nan")
+_GROUPS = " '\u2019\u00a0\u202f"
+_EXPONENT = r"(?:[eE][-+]?\d+)?"
+_UNIT = r"[\s\p{Z}]*(?:[\pL%°/][^\d]*)?"
+
+
+@dataclass(frozen=True)
+class Numbers:
+    values: np.ndarray  # NaN where missing
+    is_unread: np.ndarray | None = None
+    units: pd.Categorical | None = None
+
+    @property
+    def is_text(self) -> bool:
+        has_text = self.is_unread is not None and self.is_unread.any()
+        return bool(has_text and np.isnan(self.values).all())
+
+
+def read_numbers(column: pd.Series, decimal: str | None) -> Numbers:
+    if column.dtype.kind in "biuf":
+        return Numbers(column.to_numpy(np.float64, na_value=np.nan))
+    cells, mark = pa.array(as_text(column)), decimal or "."
+    if mark == "." or not may_have(cells, "."):
+        plain = _replaced(cells, ",", ".") if mark == "," else cells
+        if (values := cast(plain, pa.float64())) is not None:
+            return Numbers(values)
+
+    # One regular expression checks the cells. Trimming takes them apart far faster than another.
+    cells = _replaced(cells, "\u2212", "-")
+    is_number = _fits(cells, mark)
+    rests = pc.utf8_ltrim(cells, f"0123456789.,+-{_GROUPS}")
+    codes, rests = pd.factorize(pd.Series(pc.if_else(is_number, rests, ""), dtype=TEXT))
+    units = [re.sub(f"^{_EXPONENT}", "", rest).strip() for rest in rests]
+    number = pc.utf8_rtrim(cells, "".join({*"".join(rests), *_GROUPS} - set("0123456789")))
+    for group in _GROUPS + _other(mark):
+        number = _replaced(number, group, "")
+    number = _replaced(number, ",", ".")
+    if not pc.all(is_number).as_py():
+        word = pc.index_in(pc.ascii_lower(cells), pa.array(list(_WORDS)))
+        number = pc.if_else(is_number, number, pc.take([*_WORDS.values()], word))
+    values = number.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    is_unread = number.is_null().to_numpy(zero_copy_only=False)
+    if not any(units):
+        return Numbers(values, is_unread)
+    factors, bases = zip(*map(base_unit, units), strict=True)
+    return Numbers(values * np.take(factors, codes), is_unread, pd.Categorical(bases).take(codes))
+
+
+def find_decimal(columns: list[pd.Series], preferred: str | None) -> str | None:
+    """The decimal mark that the table's cells prove. None if nothing hints at a comma."""
+    texts = [c if c.dtype == TEXT else as_text(c) for c in columns if c.dtype.kind not in "biuf"]
+    if preferred != "," and not any(may_have(pa.array(text), ",") for text in texts):
+        return preferred
+    doubt = None
+    for n_rows in (100, None):  # the first rows nearly always tell
+        for text in (as_text(text.iloc[:n_rows]) for text in texts):
+            fits = {mark: np.asarray(_fits(pa.array(text), mark)) for mark in ".,"}
+            for mark in ".,":
+                if (fits[mark] & ~fits[_other(mark)]).any():
+                    return mark
+            if not doubt and (has_comma := text.str.contains(",") & fits[","]).any():
+                doubt = first_cell(text, has_comma)
+    if doubt and not preferred:
+        raise ValueError(
+            f"The comma of {doubt} may mark decimals or thousands. "
+            "Pass `decimal=','` for decimals, or `decimal='.'` for thousands."
+        )
+    return preferred
+
+
+def _fits(cells: pa.Array, mark: str) -> pa.Array:
+    whole = rf"[1-9]\d{{0,2}}(?:[{_GROUPS}{_other(mark)}]\d{{3}})+|\d+"
+    number = rf"[-+]?(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+){_EXPONENT}"
+    return pc.match_substring_regex(cells, f"^{number}{_UNIT}$")
+
+
+def _other(mark: str) -> str:
+    return "," if mark == "." else "."
+
+
+def _replaced(cells: pa.Array, old: str, new: str) -> pa.Array:
+    return pc.replace_substring(cells, old, new) if may_have(cells, old) else cells
