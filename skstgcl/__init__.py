@@ -14,6 +14,7 @@ __all__ = ["AdaptiveSTGraphDetector", "GroupedDetector", "__version__"]
 _ESTIMATORS = {"AdaptiveSTGraphDetector": "detector", "GroupedDetector": "grouped"}
 _SUBMODULES = {
     "baselines",
+    "dask",
     "datasets",
     "grouped",
     "io",
@@ -21,6 +22,7 @@ _SUBMODULES = {
     "model_selection",
     "nn",
     "plotting",
+    "report",
     "sktime",
     "streaming",
 }

@@ -63,11 +63,11 @@ def test_constant_series(noise):
 
 def test_weekend_load_is_normal_only_at_the_weekend():
     index = pd.date_range("2026-01-05", periods=5 * 7 * 96, freq="15min")
-    load = np.where(index.dayofweek < 5, 10 - 8 * np.cos(2 * np.pi * index.hour / 24), 2)
+    load = np.where(index.day_of_week < 5, 10 - 8 * np.cos(2 * np.pi * index.hour / 24), 2)
     X = pd.DataFrame(
         load[:, None] + np.random.default_rng(0).normal(0, 0.5, (len(index), 4)), index
     )
     detector, week = quick().fit(X[: 4 * 7 * 96]), X[4 * 7 * 96 :]
     assert flagged(detector, week).mean() < 0.03
-    on_wednesday = week[week.index.dayofweek == 5].shift(-3, freq="D")
+    on_wednesday = week[week.index.day_of_week == 5].shift(-3, freq="D")
     assert flagged(detector, on_wednesday.between_time("10:00", "14:00")).all()

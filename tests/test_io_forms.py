@@ -231,6 +231,18 @@ AMBIGUOUS = {
         {"dayfirst": True},
         {"2026-02-01 10:00": 1, "2026-02-01 10:01": 2},
     ),
+    "year first or last": (
+        series("26/01/15 10:00,1", "26/01/15 10:01,2"),
+        r"'26/01/15 10:00' in column 'time', line 2 may have the year first or last",
+        {"time_format": "%y/%m/%d %H:%M"},
+        {"2026-01-15 10:00": 1, "2026-01-15 10:01": 2},
+    ),
+    "hour or epoch": (
+        series("2026011510,1", "2026011511,2"),
+        r"'2026011510' in column 'time', line 2 .* `time_format=",
+        {"time_format": "%Y%m%d%H"},
+        {"2026-01-15 10:00": 1, "2026-01-15 11:00": 2},
+    ),
     "duplicates": (
         series(*MINUTES[:2], "", "  ", "2026-01-15 10:00,7"),
         r"two values at 2026-01-15 10:00:00: 1 in line 2, and 7 in line 6.* `duplicates='last'`",

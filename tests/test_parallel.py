@@ -2,6 +2,7 @@
 
 import os
 import signal
+from functools import partial
 from pathlib import Path
 
 import joblib
@@ -14,6 +15,7 @@ from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from skorch.callbacks import Callback
 
 from skstgcl import GroupedDetector
+from skstgcl.dask import on_cluster
 
 
 def threads_in_use(estimator, X, y=None):
@@ -76,10 +78,12 @@ def test_dask_gives_the_local_results_though_workers_are_killed(small, tmp_path)
             dashboard_address="127.0.0.1:0",
             local_directory=tmp_path,
         ) as cluster,
-        Client(cluster),
-        joblib.parallel_config(backend="dask"),
+        Client(cluster) as client,
     ):
-        for job, expected in zip(jobs, local, strict=True):
+        # Groups survive even on joblib's plain backend.
+        backends = [partial(on_cluster, client), partial(joblib.parallel_config, "dask")]
+        for job, backend, expected in zip(jobs, backends, local, strict=True):
             ticket.touch()
-            np.testing.assert_array_equal(job(-1), expected)
+            with backend():
+                np.testing.assert_array_equal(job(-1), expected)
             assert not ticket.exists()

@@ -56,7 +56,7 @@ def test_a_service_absent_from_the_new_data_is_still_watched(continued, data, ca
     new_rows = data.train if is_long else calm[:400]
     continued.partial_fit(new_rows.drop(columns="storage-06", level=0))
     X = scaled(calm[400:], "storage-06", slice(100, 120), 3)
-    assert (continued.predict(X)[:100] == -1).mean() < 0.1
+    assert (continued.predict(calm) == -1).mean() < 0.1
     assert (continued.predict(X)[102:120] == -1).all()
 
 

@@ -83,6 +83,12 @@ def test_interrupted_refit_keeps_the_old_model(small, method):
     np.testing.assert_array_equal(fitted.decision_function(small.test), before)
 
 
+def test_fit_where_gradients_are_switched_off(small):
+    with torch.inference_mode():
+        scores = quick().fit(small.train).score_samples(small.test)
+    np.testing.assert_array_equal(scores, quick().fit(small.train).score_samples(small.test))
+
+
 def test_non_finite_loss_is_an_error(small):
     poison = OnBatch(lambda net, *_: net.module_.project.bias.data.fill_(torch.nan))
     with pytest.raises(FloatingPointError, match="not finite"):

@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.utils import check_array
 
 _NUMERIC_OBJECTS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"}
-_EARLIEST, _LATEST = np.datetime64("1678"), np.datetime64("2262")
+_NANOSECONDS_IN = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
 
 @dataclass(frozen=True)
@@ -27,13 +27,13 @@ class Table:
         """Epoch nanoseconds, if the rows have timestamps."""
         if not isinstance(self.index, pd.DatetimeIndex):
             return None
-        times = self.index.values
-        if not _EARLIEST < times[0] <= times[-1] < _LATEST:
+        ticks, per_tick = self.index.asi8, _NANOSECONDS_IN[self.index.array.unit]
+        if max(-int(ticks[0]), int(ticks[-1])) * per_tick >= 2**63:
             raise ValueError(
-                f"X has times from {times[0]} to {times[-1]}, but only the years 1678 to 2261 are "
-                "supported. Check the unit of the timestamps."
+                f"X has times from {self.index[0]} to {self.index[-1]}, but only the years 1678 to "
+                "2261 are supported. Check the unit of the timestamps."
             )
-        return times.astype("datetime64[ns]", copy=False).view(np.int64)
+        return ticks * per_tick
 
     def head(self, n_rows: int) -> "Table":
         return Table(self.values[:n_rows], self.index[:n_rows], self.columns, self.n_nodes)

@@ -58,8 +58,8 @@ class Gauge:
     @cached_property
     def _cushioned(self) -> tuple[np.ndarray, np.ndarray]:
         for_faults = np.broadcast_to(_FAULT_CUSHIONS, self.usual[4:].shape)
-        cushion = np.concatenate([self.usual[:4], for_faults])
-        return np.float32(cushion[:, None]), np.float32((self.usual + cushion)[:, None])
+        cushion = np.concatenate([self.usual[:4], for_faults], dtype=np.float32)[:, None]
+        return cushion, cushion + self.usual[:, None].astype(np.float32)
 
 
 class Evidence:
@@ -96,7 +96,8 @@ def _channels(signs: Signs, by_node: bool) -> np.ndarray:
     # The mean of 8th powers is a soft maximum. Squaring thrice is far faster than a power.
     powered = np.square(np.square(np.square(level)))
     channels = np.empty((6, len(level), 1))
-    channels[:5, :, 0] = statistics.mean_size(np.array([level, powered, error, change, fault]), 2)
+    by_node_and_time = np.array([sign.T for sign in (level, powered, error, change, fault)])
+    channels[:5, :, 0] = statistics.mean_size(by_node_and_time, axis=1)
     channels[1] **= 1 / 8
     channels[5, :, 0] = np.fmax.reduce(fault, axis=1)
     return channels

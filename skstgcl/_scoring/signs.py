@@ -1,7 +1,7 @@
 """What each node shows in a row, computed where the network runs."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,8 +35,8 @@ class Views:
 
         device = encoded.fault.device
         if device not in self._maps_by_device:
-            maps = Maps.of([self.level, self.error, self.change])
-            self._maps_by_device[device] = Maps(*(torch.tensor(m, device=device) for m in maps))
+            convert = partial(torch.tensor, dtype=torch.float32, device=device)
+            self._maps_by_device[device] = Maps.of([self.level, self.error, self.change], convert)
         maps = self._maps_by_device[device]
         with threads_for(self.level.scale.shape[1]):
             energies = maps.node_energy(encoded.deviations, encoded.seen, torch.log1p_)

@@ -49,31 +49,30 @@ class View:
 
 
 class Maps(NamedTuple):
-    """Several views' scale, whitening and weight, multiplied out. Whitened views come first."""
+    """Several views' scale, whitening and weight, multiplied out."""
 
     direct: Any  # (view, series, 1)
-    to_factors: Any  # (whitened view, factor, series)
-    from_factors: Any  # (whitened view, series, factor)
+    whitenings: dict[int, tuple[Any, Any]]  # by view: from series to factors, and back
 
     @classmethod
-    def of(cls, views: Sequence[View]) -> Self:
-        n_series = views[0].scale.size
-        whitened = [view.relations for view in views if view.relations]
-        n_factors = max((len(relations.factors) for relations in whitened), default=0)
+    def of(cls, views: Sequence[View], convert: Callable[[np.ndarray], Any] = np.asarray) -> Self:
         direct = np.array([(view.scale * view.weight).reshape(-1, 1) for view in views], np.float32)
-        to_factors, back = np.zeros((2, len(whitened), n_factors, n_series), np.float32)
-        for number, (view, relations) in enumerate(zip(views, whitened, strict=False)):
-            gain, along = relations.whitening()
-            direct[number] *= gain
-            to_factors[number, : len(along)] = along[:, None] * relations.factors * view.scale.flat
-            back[number, : len(along)] = relations.factors * view.weight.flat
-        return cls(direct, to_factors, back.mT.copy())
+        whitenings = {}
+        for number, view in enumerate(views):
+            if view.relations:
+                gain, along = view.relations.whitening()
+                direct[number] *= gain
+                there = along[:, None] * view.relations.factors * view.scale.ravel()
+                back = view.relations.factors * view.weight.ravel()
+                whitenings[number] = convert(there), convert(back).T
+        return cls(convert(direct), whitenings)
 
     def standardise(self, deviations: Any) -> Any:
         """(view, series, time), with 0 for what is missing -> the same in usual sizes."""
-        standard, n_whitened = deviations * self.direct, self.to_factors.shape[0]
-        whitened = standard[:n_whitened]
-        whitened += self.from_factors @ (self.to_factors @ deviations[:n_whitened])
+        standard = deviations * self.direct
+        for number, (there, back) in self.whitenings.items():
+            whitened = standard[number]
+            whitened += back @ (there @ deviations[number])
         return standard
 
     def node_energy(self, deviations: Any, seen: Any, log1p: Callable[[Any], Any]) -> Any:

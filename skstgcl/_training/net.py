@@ -170,4 +170,6 @@ def _set_fault_direction(net: GraphNet, training: Batches) -> None:
         functional.normalize(torch.cat(parts, dim=2).sum(2), dim=0)
         for parts in zip(*totals, strict=True)
     )
-    net.module_.fault_direction.copy_((faulty - normal)[:, :, None, None] / losses.TEMPERATURE)
+    # A node with no data here keeps the direction from its last fit.
+    direction = net.module_.fault_direction[:, :, 0, 0]
+    direction.copy_(((faulty - normal) / losses.TEMPERATURE).where(normal.any(0), direction))

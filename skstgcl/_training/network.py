@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import torch
 
 from skstgcl._panel.clock import LONG_GAP_STEPS
 from skstgcl._panel.relations import Relations
@@ -22,6 +23,7 @@ _CONTINUED_SHARE = 4
 _CONTINUED_RATE = 0.5
 
 
+@torch.inference_mode(False)
 def fit_encoder(
     history: History,
     calls: np.ndarray,

@@ -1,7 +1,8 @@
 """The meta-estimator. joblib does all the scheduling."""
 
 import copy
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from functools import partial
 from operator import methodcaller
 from typing import Any, Self
 
@@ -136,7 +137,7 @@ class GroupedDetector(MetaEstimatorMixin, PanelDetector):
             params = _share_of(template, share, is_in_graph=not called.isdisjoint(map(str, nodes)))
             detector = copy.copy(known[group]) if group in known else clone(template)
             part = partition.part(group, table, match)
-            return delayed(_fit_group)(group, detector.set_params(**params), part, excluded)
+            return _job(_fit_group, group, detector.set_params(**params), part, excluded)
 
         fitted = Parallel(self.n_jobs)(map(job, partition.members))
         self._model, self.detectors_ = partition, dict(zip(partition.members, fitted, strict=True))
@@ -152,7 +153,7 @@ class GroupedDetector(MetaEstimatorMixin, PanelDetector):
         match = self._model.schema.match(table)
         warn_of_other_columns(self._model.schema, table, match.unknown, match.missing)
         return Parallel(self.n_jobs)(
-            delayed(_call)(detector, method, self._model.part(group, table, match), options)
+            _job(methodcaller(method, self._model.part(group, table, match), **options), detector)
             for group, detector in detectors.items()
         )
 
@@ -177,5 +178,6 @@ def _fit_group(
         raise ValueError(f"In the group {group!r}: {error}") from error
 
 
-def _call(detector: Any, method: str, part: pd.DataFrame, options: dict[str, Any]) -> Any:
-    return getattr(detector, method)(part, **options)
+def _job(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Bound arguments travel with the task. Dask would lose others along with a worker."""
+    return delayed(partial(function, *arguments))()

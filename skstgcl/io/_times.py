@@ -19,6 +19,7 @@ _NO_TIME = np.iinfo(np.int64).min
 _EPOCH_UNITS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
 _PLAUSIBLE_EPOCH = (6.3e8 * SECOND, 4.1e9 * SECOND)  # 1990 to 2100
 _OFFSET = r"(?i):\d\d(?:[.,]\d+)?\s*(?:[ap]m)?\s*(?:Z|UTC|GMT|[-+]\d\d?(?::?\d\d)?)$"
+_SHORT_DATE = r"^(\d\d)/(\d\d?)/(\d\d)\b"
 _YEAR_LAST = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4}),?(\s|T|$)"
 # dateutil fills in a missing year, and ignores or misreads a zone such as EST.
 _SAFE_IN_WORDS = r"(?i)^.*\b\d{4}\b.*(?:\d|[ap]m|\dZ|UTC|GMT)$"
@@ -140,6 +141,9 @@ def _from_epoch(numbers: np.ndarray, text: pd.Series, unit: str | None) -> np.nd
     is_odd = (stamps < _PLAUSIBLE_EPOCH[0]) | (stamps > _PLAUSIBLE_EPOCH[1])
     if is_odd.any() and (unit in _EPOCH_UNITS or is_odd.mean() < 0.5):
         is_odd = np.abs(stamps) > 9e15  # past the year 2250; the others are left to refuse_strays
+    if unit is None and numbers.min() > 2e9 and numbers.max() < 2.1e9:  # 2026011510: an hour?
+        hours = pd.unique(numbers).astype(np.int64).astype(str)
+        is_odd |= pd.to_datetime(hours, format="%Y%m%d%H", errors="coerce").notna().all()
     if is_odd.any():
         raise ValueError(
             f"{first_cell(text, is_odd)} is no plausible epoch time. Save the times as dates, or "
@@ -151,6 +155,12 @@ def _from_epoch(numbers: np.ndarray, text: pd.Series, unit: str | None) -> np.nd
 def _from_text(column: pd.Series, options: Options) -> Times:
     codes, uniques = pd.factorize(column)
     text = pd.Series(uniques)
+    if options.dayfirst is None and _year_may_be_first(text):
+        raise ValueError(
+            f"{first_cell(column, codes == 0)} may have the year first or last. Pass "
+            "`dayfirst=True` or `dayfirst=False` if it is last, else the format, as in "
+            "`time_format='%y/%m/%d %H:%M'`."
+        )
     for odd, plain in [
         (r"[\s\p{Z}@]+", " "),
         (r"(?:UTC|GMT) ?([-+]\d)", r"\1"),
@@ -193,6 +203,14 @@ def _from_text(column: pd.Series, options: Options) -> Times:
         local = _localize(Times(stamps[codes][zoneless], None), options.timezone, column[zoneless])
         stamps[codes[zoneless]] = local.stamps
     return Times(stamps[codes], "UTC" if is_zoned.any() else None, dayfirst)
+
+
+def _year_may_be_first(text: pd.Series) -> bool:
+    """As in 26/01/15. Of the two ends, the one that changes more often is no year."""
+    if not re.match(_SHORT_DATE, text.iloc[0]):
+        return False
+    first, month, last = text.str.extract(_SHORT_DATE).astype(float).T.to_numpy()
+    return bool(((month <= 12) & (last <= 31)).all()) and len(set(first)) <= len(set(last))
 
 
 def _from_dates(text: pd.Series, is_zoned: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from skstgcl.nn.linear import SharedLinear
 
 
 class NeighbourGraphConv(MessagePassing):
-    """``H + relu(A H Θ + H Φ + b)``. Edges come in one block for each place among a node's neighbours."""
+    """``H + relu(A H Θ + H Φ + b)``. Edges come in blocks: all first neighbours, then second."""
 
     def __init__(self, width: int) -> None:
         super().__init__(node_dim=1)

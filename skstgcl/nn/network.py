@@ -72,7 +72,8 @@ class NodeNetwork(nn.Module, ABC):
         """
         memory = {} if memory is None else memory
         level, change, seen, has_error, per_step, last_level, past = self.read(deviation, memory)
-        states, adjacency = self.encode(*self.embed(level, change, seen), memory)
+        states, signal = self.embed(level, change, seen)
+        states, adjacency = self.encode(states, signal, memory)
 
         last_states = with_past(states, 1, memory, "states")[..., :-1].contiguous()
         error = (level - self.forecast(last_states, last_level, past)).mul_(per_step)

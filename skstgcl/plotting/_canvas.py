@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from skstgcl._panel.clock import LONG_GAP_STEPS, Clock
+from skstgcl._panel.table import Table
 
 ALARM, DATA, MUTED = "#c0392b", "#1f4e79", "#7f7f7f"
 
@@ -63,5 +64,7 @@ def broken_at_gaps(values: pd.Series | pd.DataFrame) -> Any:
     if not isinstance(index, pd.DatetimeIndex) or len(index) < 2:
         return values
     clock = Clock.learn(index)
-    (after,) = np.nonzero(clock.steps_since_previous(index, None) > LONG_GAP_STEPS)
+    (after,) = np.nonzero(
+        clock.steps_since_previous(Table(np.empty((len(index), 0)), index), None) > LONG_GAP_STEPS
+    )
     return values.reindex(index.union(index[after - 1] + pd.Timedelta(seconds=clock.step)))

@@ -39,7 +39,8 @@ class Block(nn.Module):
     def forward(self, states: Tensor, window: Tensor) -> Tensor:
         """Each of (width, query, ...) attends to all of (width, step, ...)."""
         content = self.keys_and_values(normalise(window)).transpose(0, 1).unsqueeze(2)
-        mixed = attend(self.query(normalise(states)), *content.chunk(2, dim=1), self.n_heads)
+        keys, values = content.chunk(2, dim=1)
+        mixed = attend(self.query(normalise(states)), keys, values, self.n_heads)
         states = states + self.output(mixed)
         return states + self.contract(self.expand(normalise(states)).relu())
 
