@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint package benchmark
+.PHONY: demo test lint package docs benchmark
 
 demo: .venv/has-plot
 	$(BIN)/skstgcl demo
@@ -17,6 +17,9 @@ lint: .venv/has-lint
 
 package: .venv/has-test
 	bash .ci/check-package
+
+docs: .venv/has-docs
+	$(BIN)/mkdocs build
 
 benchmark: .venv/has-benchmark
 	$(BIN)/python benchmarks/speed.py

@@ -7,7 +7,7 @@ from skstgcl.datasets import make_cloud_metrics
 from skstgcl.model_selection import make_anomaly_scorer
 
 data = make_cloud_metrics(6, train_anomaly_ratio=0.05, random_state=0)
-detector = AdaptiveSTGraphDetector(max_epochs=2, random_state=0)
+detector = AdaptiveSTGraphDetector(max_epochs=1, random_state=0)
 grid = {"n_heads": [2, 4], "window_length": [8, 16]}
 cv = TimeSeriesSplit(2, test_size=720)
 

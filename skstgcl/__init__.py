@@ -20,7 +20,6 @@ _SUBMODULES = {
     "io",
     "metrics",
     "model_selection",
-    "nn",
     "plotting",
     "report",
     "sktime",

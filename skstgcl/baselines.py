@@ -15,7 +15,7 @@ ENCODERS = ("lstm", "bilstm", "gat", "gnn", "transformer", "bert", "paper")
 class BaselineDetector(AdaptiveSTGraphDetector):
     """The detector with another encoder. Input, training, score and threshold are the same.
 
-    It has every method of :class:`~skstgcl.AdaptiveSTGraphDetector`, except that only ``"paper"``
+    It has every method of ``AdaptiveSTGraphDetector``, except that only ``"paper"``
     has an ``adjacency``. All parameters but the first are as there.
 
     Parameters

@@ -130,7 +130,7 @@ class AdaptiveSTGraphDetector(PanelDetector):
         """Continue from the current weights on new rows, take in new series, and recalibrate.
 
         It trains for a quarter of ``max_epochs``, and needs 200 rows (fewer if the last fit had
-        fewer). If it fails, the detector stays as it was. Arguments are as for :meth:`fit`.
+        fewer). If it fails, the detector stays as it was. Arguments are as for ``fit``.
         """
         return self._fit(X, exclude, previous=getattr(self, "_model", None))
 
@@ -183,7 +183,7 @@ class AdaptiveSTGraphDetector(PanelDetector):
         return list_incidents(self._model, tracker, self._pieces(table, match), table.index)
 
     def stream(self, *, min_duration: Any = 2, cooldown: Any = 10) -> Stream:
-        """Start scoring rows as they arrive. The arguments are as for :meth:`incidents`."""
+        """Start scoring rows as they arrive. The arguments are as for ``incidents``."""
         check_is_fitted(self)
         return Stream(self._model, self._tracker(min_duration, cooldown), check_device(self.device))
 

@@ -25,7 +25,7 @@ def incident_recall(y_true: Any, y_pred: Any) -> float:
 def detection_delay(y_true: Any, y_pred: Any) -> float:
     """Mean rows from an incident's start to its first alarm; NaN if none was detected.
 
-    Missed incidents do not count, so read this beside :func:`incident_recall`.
+    Missed incidents do not count, so read this beside ``incident_recall``.
     """
     delays = _delays(y_true, y_pred)
     return np.nan if np.isnan(delays).all() else float(np.nanmean(delays))

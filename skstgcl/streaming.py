@@ -26,7 +26,7 @@ _SILENT_AFTER = 3
 class Stream:
     """Scores rows as they arrive, exactly as one batch call on all of them would.
 
-    Get one from :meth:`AdaptiveSTGraphDetector.stream`. It holds the model as it was then, and
+    Get one from ``AdaptiveSTGraphDetector.stream``. It holds the model as it was then, and
     all the state, whose size is fixed. It can be pickled and resumed. Update it from one thread
     at a time.
 

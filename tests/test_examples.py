@@ -3,15 +3,19 @@
 import re
 import runpy
 import shlex
+import subprocess
+import tomllib
 from pathlib import Path
 
 import pytest
 
 from skstgcl.cli import main
+from skstgcl.cli._arguments import make_parser
 
 ROOT = Path(__file__).parents[1]
 EXPECTED = {
     "grid_search.py": r"with labels: \{.*\n.*without labels: \{",
+    "picture.py": r"saved demo.png, with [1-9] incidents",
     "pipeline.py": r"average precision: 0\.[6-9]",
     "replay_outage.py": r"truth: (\S+) [\s\S]*opened; culprit: \1\n[\s\S]*closed; culprit: \1\n",
     "save_and_load.py": r"(identical scores: True\n){2}",
@@ -41,17 +45,49 @@ def test_manual(tmp_path, monkeypatch):
         run(page, dict(from_readme))
 
 
+def commands(page):
+    blocks = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
+    return [shlex.split(line, comments=True) for block in blocks for line in block.splitlines()]
+
+
+def test_no_block_escapes_the_tests():
+    """``py`` needs a server, so test_prometheus.py runs it. ``text`` is output, checked below."""
+    others = {
+        (page.name, kind)
+        for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+        for kind in re.findall(r"```(\w*)\n.*?```", page.read_text(), re.DOTALL)
+        if kind != "python"
+    }
+    assert others == {
+        ("README.md", "sh"),
+        ("command-line.md", "sh"),
+        ("command-line.md", "text"),
+        ("files.md", "py"),
+    }
+
+
+def test_commands_of_the_readme():
+    """They install and test, so they are only tried here; CI runs them for real."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    installs = [["pip", "install", f".[{extra}]"] for extra in project["optional-dependencies"]]
+    for command in commands((ROOT / "README.md").read_text()):
+        if command[0] == "make":
+            subprocess.run([*command, "--dry-run"], cwd=ROOT, check=True)
+        elif command[0] == "skstgcl":
+            make_parser().parse_args(command[1:])
+        else:
+            assert command in installs
+
+
 def test_commands_of_the_manual(tmp_path, monkeypatch, capsys):
     """The page begins with the demo, whose files the other commands use."""
     monkeypatch.chdir(tmp_path)
     page = (ROOT / "docs" / "command-line.md").read_text()
-    for block in re.findall(r"```sh\n(.*?)```", page, re.DOTALL):
-        for line in block.splitlines():
-            program, *arguments = shlex.split(line, comments=True)
-            if program == "cd":
-                monkeypatch.chdir(*arguments)
-            else:
-                assert (program, main(arguments)) == ("skstgcl", 0)
+    for program, *arguments in commands(page):
+        if program == "cd":
+            monkeypatch.chdir(*arguments)
+        else:
+            assert (program, main(arguments)) == ("skstgcl", 0)
     printed = capsys.readouterr().out
     assert re.search(r"in (\S+) +\S+ blames \1\n", printed)
     assert re.search(r"```text\n(.*?)```", page, re.DOTALL)[1] in printed

@@ -121,9 +121,11 @@ def test_skops(full, data):
     np.testing.assert_array_equal(loaded.decision_function(X), full.decision_function(X))
 
 
-def test_committed_model_gives_its_recorded_scores():
-    loaded = joblib.load(SAVED / "format-1.joblib")
+def test_committed_models_and_streams_give_their_recorded_scores():
+    saved = joblib.load(SAVED / "format-1.joblib")
     table = pd.read_csv(SAVED / "format-1.csv", index_col="time", parse_dates=True)
-    expected = table.pop("decision")
-    assert (expected < 0).any()
-    assert_same_scores(loaded.decision_function(table), expected)
+    X = table.drop(columns=list(saved))
+    assert (table["detector"] < 0).any()
+    for name, it in saved.items():
+        decision = it.update(X) - it.offset if "stream" in name else it.decision_function(X)
+        assert_same_scores(decision, table[name], err_msg=name)

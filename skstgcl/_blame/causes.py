@@ -19,8 +19,8 @@ def own_evidence(strength: np.ndarray, metric_kind: np.ndarray) -> tuple[np.ndar
     """
     total = np.bincount(metric_kind.ravel(), strength.ravel())[metric_kind]
     series = strength * np.sqrt(strength / np.maximum(total, 1e-12))
-    # The discount raised a lone symptom to the power 1.5; the last root undoes that.
-    return series, ((series**_POWER).sum(axis=0) ** (1 / _POWER)) ** (2 / 3)
+    # The discount raised a lone symptom to the power 1.5, which the root undoes too.
+    return series, (series**_POWER).sum(axis=0) ** (1 / (1.5 * _POWER))
 
 
 def trace_causes(

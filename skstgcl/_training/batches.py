@@ -12,7 +12,7 @@ SEQUENCE_LENGTH = 48
 _NODES_PER_BATCH = 160
 _NODES_PER_EPOCH = 5000
 _MOST_BATCHES = (12, 40)  # for a large and for a small system
-_ROWS_PER_BATCH = 64  # more passes over a short history only learn it by heart
+_ROWS_PER_BATCH = 48  # more passes over a short history only learn it by heart
 _FAULTS_PER_SEQUENCE = 2
 
 Batch = tuple[np.ndarray, np.ndarray]

@@ -56,6 +56,6 @@ def load_model(path: Path) -> AdaptiveSTGraphDetector:
             detector = joblib.load(file)
         except Exception as error:  # a broken pickle can raise anything
             raise ValueError(error if "skstgcl" in str(error) else refusal) from None
-    if not isinstance(detector, AdaptiveSTGraphDetector):
-        raise ValueError(f"{path} holds a {type(detector).__name__}, not a detector.")
+    if type(detector) is not AdaptiveSTGraphDetector:
+        raise ValueError(f"{path} holds a {type(detector).__name__}, not an AdaptiveSTGraphDetector.")
     return detector

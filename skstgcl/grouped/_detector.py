@@ -29,7 +29,7 @@ from skstgcl.grouped._stream import GroupedStream
 class GroupedDetector(MetaEstimatorMixin, PanelDetector):
     """Fit and score one detector for each group of services, such as a cluster or a tenant.
 
-    It has the methods of :class:`~skstgcl.AdaptiveSTGraphDetector`. A row is as anomalous as its
+    It has the methods of ``AdaptiveSTGraphDetector``. A row is as anomalous as its
     worst group. Each group gets an equal share of the ``false_alarm_rate`` (or of a float
     ``contamination``), so that more groups do not mean more false alarms.
 

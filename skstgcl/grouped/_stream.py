@@ -16,7 +16,7 @@ from skstgcl.streaming import Incident, Stream
 
 
 class GroupedStream:
-    """One :class:`~skstgcl.streaming.Stream` for each group, from :meth:`GroupedDetector.stream`.
+    """One ``Stream`` for each group, from ``GroupedDetector.stream``.
 
     Attributes
     ----------
@@ -35,7 +35,7 @@ class GroupedStream:
         self.unscored: list[Hashable] = []
 
     def update(self, rows: Any) -> np.ndarray:
-        """As :meth:`Stream.update <skstgcl.streaming.Stream.update>`."""
+        """As ``Stream.update``."""
         table, schema = read_rows(rows), self._partition.schema
         match = schema.match(table, allow_none=self.n_rows > 0)
         if not self.n_rows or match.unknown != self.unscored:

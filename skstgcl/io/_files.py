@@ -31,7 +31,7 @@ def read_metrics(
     encoding : str, optional
         For text that is not UTF-8 or UTF-16, such as "cp1252".
     **options
-        As for :func:`to_wide`. Read a file that is to be scored with ``like=training_frame``.
+        As for ``to_wide``. Read a file that is to be scored with ``like=training_frame``.
 
     Returns
     -------

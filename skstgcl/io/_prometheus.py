@@ -54,7 +54,7 @@ def query_prometheus(
     timeout : float, default=60
         Seconds that the server may take to connect, to evaluate, or between bytes of a reply.
     **options
-        As for :func:`to_wide`, such as ``replica``, ``merge``, ``timezone`` or ``like``.
+        As for ``to_wide``, such as ``replica``, ``merge``, ``timezone`` or ``like``.
 
     Returns
     -------

@@ -13,6 +13,9 @@ from skstgcl.nn.heads import Forecaster, MetricEmbedding
 from skstgcl.nn.linear import SharedLinear
 from skstgcl.nn.windows import Memory, with_past
 
+_LEANING = 1.0
+"""Added to the log odds: real faults are milder than the injected ones, and look less sure."""
+
 
 class Reading(NamedTuple):
     """The input beside its past. Each ends in (metric, node, batch, time)."""
@@ -107,7 +110,7 @@ class NodeNetwork(nn.Module, ABC):
 
     def fault_odds(self, embedding: Tensor) -> Tensor:
         """Softplus of InfoNCE's log odds that each state is a faulty and not a normal one."""
-        return functional.softplus((embedding * self.fault_direction).sum(0))
+        return functional.softplus((embedding * self.fault_direction).sum(0).add_(_LEANING))
 
     def extra_loss(self, deviation: Tensor, rng: np.random.Generator) -> Tensor | float:
         """A training task of the encoder's own."""

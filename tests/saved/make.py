@@ -1,11 +1,12 @@
-"""Write the current format's sample model and its scores. Never rewrite a released format's."""
+"""Write the current format's sample models and their scores. Never rewrite a released format's."""
 
 from pathlib import Path
 
 import joblib
 
-from skstgcl import AdaptiveSTGraphDetector
+from skstgcl import AdaptiveSTGraphDetector, GroupedDetector
 from skstgcl._saving import FORMAT
+from skstgcl.baselines import ENCODERS, BaselineDetector
 from skstgcl.datasets import make_cloud_metrics
 
 data = make_cloud_metrics(3, n_test=120, anomaly_ratio=0.1, random_state=0)
@@ -13,7 +14,19 @@ train, test = (
     part.loc[:, (slice(None), ["cpu", "latency"])].round(2) for part in (data.train, data.test)
 )
 detector = AdaptiveSTGraphDetector(graph=data.graph, max_epochs=2, random_state=0).fit(train)
-test.columns = detector.feature_names_in_
+groups = dict(zip(detector.nodes_, "aab", strict=True))
+models = {
+    "detector": detector,
+    "grouped": GroupedDetector(detector, groups).fit(train[-300:]),
+    **{e: BaselineDetector(e, max_epochs=2, random_state=0).fit(train[-300:]) for e in ENCODERS},
+}
+streams = {f"{name} stream": models[name].stream() for name in ("detector", "grouped")}
+for stream in streams.values():
+    stream.update(train[-100:])
+
 stem = Path(__file__).parent / f"format-{FORMAT}"
-joblib.dump(detector, stem.with_suffix(".joblib"), compress=9)
-test.assign(decision=detector.decision_function(test).round(6)).to_csv(stem.with_suffix(".csv"))
+joblib.dump(models | streams, stem.with_suffix(".joblib"), compress=9)
+test.columns = detector.feature_names_in_
+scores = {name: model.decision_function(test) for name, model in models.items()}
+scores |= {name: stream.update(test) - stream.offset for name, stream in streams.items()}
+test.assign(**scores).round(6).to_csv(stem.with_suffix(".csv"))
