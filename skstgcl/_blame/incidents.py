@@ -1,7 +1,7 @@
 """Joining flagged rows into incidents, the same way for a batch and a stream."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -97,27 +97,38 @@ class Tracker:
         """Yield each incident that opens or closes in the piece."""
         is_calm = piece.scores >= self.offset
         yield from self._wait(max(round(piece.steps_before) - 1, 0))
-        next_row = 0
-        for row in np.flatnonzero(~is_calm).tolist():
-            yield from self._wait(row - next_row)
-            next_row, stamp = row + 1, int(stamps[row])
-            episode = self.episode or Episode(
-                stamp, stamp, 0, 0.0, Tally.after(recent_calm(self.calm, piece, is_calm[:row]))
-            )
-            self.quiet_steps = 0
-            self.episode = replace(
-                episode,
-                last_stamp=stamp,
-                n_flagged=episode.n_flagged + 1,
-                severity=max(episode.severity, float(self.offset - piece.scores[row])),
-                tally=episode.tally.add(
-                    piece, slice(row, row + 1), stamps, model.views.level.scale
-                ),
-            )
-            if self.episode.n_flagged == self.min_duration:
+        next_row, edges = 0, np.concatenate([[True], is_calm, [True]])
+        for start, stop in np.flatnonzero(edges[1:] != edges[:-1]).reshape(-1, 2).tolist():
+            yield from self._wait(start - next_row)
+            next_row, self.quiet_steps = stop, 0
+            if self.episode is None:
+                stamp, calm = int(stamps[start]), recent_calm(self.calm, piece, is_calm[:start])
+                self.episode = Episode(stamp, stamp, 0, 0.0, Tally.after(calm))
+            # An incident opens with the blame of its first rows, as it would in a stream of rows.
+            opens = start + self.min_duration - self.episode.n_flagged
+            if start < opens <= stop:
+                self.episode = self._extended(
+                    self.episode, model, piece, slice(start, opens), stamps
+                )
                 yield "opened", self.episode
+                start = opens
+            if start < stop:
+                self.episode = self._extended(
+                    self.episode, model, piece, slice(start, stop), stamps
+                )
         yield from self._wait(len(is_calm) - next_row)
         self.calm = recent_calm(self.calm, piece, is_calm)
+
+    def _extended(
+        self, episode: Episode, model: Model, piece: Piece, rows: slice, stamps: np.ndarray
+    ) -> Episode:
+        return Episode(
+            episode.first_stamp,
+            int(stamps[rows.stop - 1]),
+            episode.n_flagged + rows.stop - rows.start,
+            max(episode.severity, float(self.offset - piece.scores[rows].min())),
+            episode.tally.add(piece, rows, stamps, model.views.level.scale),
+        )
 
     def _wait(self, n_steps: int) -> Iterator[tuple[Status, Episode]]:
         self.quiet_steps += n_steps

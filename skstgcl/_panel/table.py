@@ -63,9 +63,9 @@ def read_rows(rows: Any) -> Table:
     return read_table([rows] if is_flat else rows)
 
 
-def list_some(names: Sequence[Hashable], most: int = 5) -> str:
+def list_some(names: Sequence[Hashable], most: int = 6) -> str:
     """The first few names, for a message."""
-    shown = ", ".join(repr(name) for name in names[:most])
+    shown = ", ".join(repr(name)[:80] for name in names[:most])
     return shown + (f" and {len(names) - most} more" if len(names) > most else "")
 
 

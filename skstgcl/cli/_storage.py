@@ -57,5 +57,7 @@ def load_model(path: Path) -> AdaptiveSTGraphDetector:
         except Exception as error:  # a broken pickle can raise anything
             raise ValueError(error if "skstgcl" in str(error) else refusal) from None
     if type(detector) is not AdaptiveSTGraphDetector:
-        raise ValueError(f"{path} holds a {type(detector).__name__}, not an AdaptiveSTGraphDetector.")
+        raise ValueError(
+            f"{path} holds a {type(detector).__name__}, not an AdaptiveSTGraphDetector."
+        )
     return detector

@@ -1,6 +1,5 @@
 """A column's cells as text, and their place for a message."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -67,8 +66,3 @@ def first_cell(column: pd.Series, is_meant: Any) -> str:
     """Such as ``'x' in column 'cpu', line 7``."""
     row = int(np.argmax(np.asarray(is_meant)))
     return f"{str(column.iloc[row])[:60]!r} in column {column.name!r}, {place(column.index, row)}"
-
-
-def list_some(names: Sequence[Any], most: int = 8) -> str:
-    shown = ", ".join(repr(name)[:60] for name in names[:most])
-    return shown + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from skstgcl.io._cells import list_some
+from skstgcl._panel.table import list_some
 from skstgcl.io._options import Options
 from skstgcl.io._samples import Samples
 from skstgcl.io._times import SECOND

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from skstgcl.io._cells import list_some
+from skstgcl._panel.table import list_some
 from skstgcl.io._options import Options
 from skstgcl.io._roles import Roles
 

@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 import pandas as pd
 import requests
 
-from skstgcl.io._cells import list_some
+from skstgcl._panel.table import list_some
 from skstgcl.io._names import clean
 from skstgcl.io._options import Options, read_step
 from skstgcl.io._replies import COLUMNS, long_table, read_reply

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from skstgcl._panel.table import list_some
 from skstgcl.io import _names, _roles
-from skstgcl.io._cells import as_text, encode, first_cell, is_blank, list_some, place
+from skstgcl.io._cells import as_text, encode, first_cell, is_blank, place
 from skstgcl.io._names import Name
 from skstgcl.io._numbers import Numbers, find_decimal, read_numbers
 from skstgcl.io._options import NAME_OPTIONS, Options

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skstgcl.io._cells import list_some
+from skstgcl._panel.table import list_some
 from skstgcl.io._counters import find_counters, rates
 from skstgcl.io._grid import Grid
 from skstgcl.io._options import Options

@@ -36,6 +36,7 @@ class DeviationDisplay:
         n_metrics: int = 4,
         axes: Any = None,
     ) -> Self:
+        """Draw the ``n_metrics`` that ``explain(X, start, end)`` blames most."""
         leading = detector.explain(X, start, end).metrics.index[:n_metrics]
         observed, expected = detector.observed_and_expected(X)
         rows = require_rows(observed.index, start, end)
@@ -48,6 +49,7 @@ class DeviationDisplay:
         ).plot(axes)
 
     def plot(self, axes: Any = None) -> Self:
+        """Draw again, on the given axes or in a new figure."""
         n_metrics = self.observed.shape[1]
         if axes is None:
             size = (9, 0.8 + 1.5 * n_metrics)

@@ -45,6 +45,7 @@ class GraphDisplay:
         return cls(adjacency=detector.adjacency(X, at), blame=blame, max_nodes=max_nodes).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
+        """Draw again, on the given axes or in a new figure."""
         nodes = self._choose_nodes()
         angle = np.pi / 2 - 2 * np.pi * (np.arange(len(nodes)) + 0.5) / len(nodes)
         points = np.column_stack([np.cos(angle), np.sin(angle)])

@@ -26,9 +26,11 @@ class NodeHeatmapDisplay:
     def from_estimator(
         cls, detector: AdaptiveSTGraphDetector, X: Any, *, max_nodes: int = 25, ax: Any = None
     ) -> Self:
+        """Compute ``node_scores(X)`` and draw them."""
         return cls(node_scores=detector.node_scores(X), max_nodes=max_nodes).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
+        """Draw again, on the given axes or in a new figure."""
         anomaly = -self.node_scores
         worst = anomaly.max().nlargest(self.max_nodes).index
         edges, cells = _worst_in_columns(anomaly[worst])

@@ -27,13 +27,14 @@ class ScoreTimelineDisplay:
 
     @classmethod
     def from_estimator(cls, detector: AdaptiveSTGraphDetector, X: Any, *, ax: Any = None) -> Self:
+        """Score ``X``, find its incidents, and draw both."""
         scores = pd.Series(detector.score_samples(X), read_table(X).index)
         incidents, nodes = detector.incidents(X), detector.nodes_
-        return cls(scores=scores, offset=detector.offset_, incidents=incidents, nodes=nodes).plot(
-            ax
-        )
+        display = cls(scores=scores, offset=detector.offset_, incidents=incidents, nodes=nodes)
+        return display.plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
+        """Draw again, on the given axes or in a new figure."""
         ax = _canvas.axes(ax, (11, 3.6))
         line = _canvas.broken_at_gaps(-self.scores)
         ax.plot(line.index, line, color=_canvas.DATA, linewidth=0.8, label="score")

@@ -16,12 +16,14 @@ class TrainingCurveDisplay:
 
     @classmethod
     def from_estimator(cls, detector: AdaptiveSTGraphDetector, *, ax: Any = None) -> Self:
+        """Draw a fitted detector's ``history_``."""
         losses = pd.DataFrame(
             list(detector.history_), columns=["epoch", "train_loss", "valid_loss"]
         )
         return cls(losses=losses.set_index("epoch")).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
+        """Draw again, on the given axes or in a new figure."""
         ax = _canvas.axes(ax, (6, 3.6))
         ax.plot(self.losses["train_loss"], "o-", color=_canvas.DATA, label="training")
         ax.plot(self.losses["valid_loss"], "o-", color=_canvas.ALARM, label="validation")
