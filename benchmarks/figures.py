@@ -16,8 +16,8 @@ from skstgcl import AdaptiveSTGraphDetector
 SWEEPS = {
     "heads": ("attention heads", [1, 2, 4, 6, 8, 10]),
     "window": ("window length (rows)", [4, 8, 12, 16, 20, 24]),
-    "failures": ("failed nodes in the scored data (%)", [0, 5, 10, 15, 20, 25]),
-    "anomalies": ("anomalous rows, in training and scored data (%)", [1, 5, 10, 15, 20]),
+    "failures": ("failed nodes (%)", [0, 5, 10, 15, 20, 25]),
+    "anomalies": ("anomalous rows (%)", [1, 5, 10, 15, 20]),
 }
 
 
@@ -44,17 +44,19 @@ def judge(sweep, values, seed, quick):
 
 def draw(rows, path):
     sweeps = rows.groupby("sweep", sort=False)
-    size = (11, 3.6 * -(-len(sweeps) // 2))
-    figure = plt.figure(figsize=size, layout="constrained")
-    for place, (sweep, runs) in enumerate(sweeps, start=1):
-        ax = figure.add_subplot(-(-len(sweeps) // 2), min(len(sweeps), 2), place)
-        for name in MEASURES:
-            spread = runs.groupby("value")[name].agg(["mean", "min", "max"])
-            ax.plot(spread["mean"], marker="o", label=name.replace("_", " "))
-            ax.fill_between(spread.index, spread["min"], spread["max"], alpha=0.12)
-        ax.set(xlabel=SWEEPS[sweep][0], xticks=spread.index, ylim=(0, 1.02))
-    figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=5)
-    figure.suptitle("Simulated systems: mean, and range over the seeds")
+    size = (12, 0.5 + 2.2 * len(sweeps))
+    figure, grid = plt.subplots(
+        len(sweeps), len(MEASURES), figsize=size, sharey=True, squeeze=False, layout="constrained"
+    )
+    for axes, (sweep, runs) in zip(grid, sweeps, strict=True):
+        for ax, name in zip(axes, MEASURES, strict=True):
+            by_seed = runs.pivot(index="value", columns="seed", values=name)
+            ax.plot(by_seed, color="0.7", linewidth=1)
+            ax.plot(by_seed.mean(axis=1), marker="o")
+            ax.set(xlabel=SWEEPS[sweep][0], xticks=by_seed.index, ylim=(0, 1.04))
+    for ax, name in zip(grid[0], MEASURES, strict=True):
+        ax.set_title(name.replace("_", " "))
+    figure.suptitle("Simulated systems: each seed in grey, and their mean")
     figure.savefig(path, dpi=90)
 
 
