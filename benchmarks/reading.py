@@ -1,4 +1,4 @@
-"""Time read_metrics beside a bare pandas.read_csv on long CSVs, on one thread, in turns."""
+"""Time read_metrics beside a bare pandas.read_csv on long CSVs, in turns, with default threads."""
 
 import argparse
 import tempfile
@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow
 
 from skstgcl.io import read_metrics
 
@@ -50,7 +49,6 @@ FORMS = {
 
 
 def seconds(read, path, **keywords):
-    pyarrow.set_cpu_count(1)
     return timeit.timeit(lambda: read(path, **keywords), number=1)
 
 

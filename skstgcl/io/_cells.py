@@ -7,6 +7,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+POOL = pa.system_memory_pool()
+"""Arrow's own pool takes huge pages, whose first use is slow on virtual machines."""
+
 TEXT = pd.ArrowDtype(pa.string())
 
 
@@ -28,7 +31,7 @@ def is_blank(column: pd.Series) -> np.ndarray:
 def encode(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     """Each cell's position among the distinct cells, and those as text."""
     if column.dtype == TEXT:
-        coded = _cells(column).dictionary_encode()
+        coded = pc.dictionary_encode(_cells(column), memory_pool=POOL)
         coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
         return coded.indices.to_numpy(), coded.dictionary.to_pylist()
     codes, uniques = pd.factorize(column, use_na_sentinel=False)
@@ -48,7 +51,7 @@ def cast(column: pd.Series | pa.Array, kind: pa.DataType) -> np.ndarray | None:
         cells = pc.if_else(is_empty, None, cells)
     try:
         cells[:20].cast(kind)  # Arrow goes on after a failure, slowly
-        return cells.cast(kind).to_numpy(zero_copy_only=False)
+        return pc.cast(cells, kind, memory_pool=POOL).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
         return None
 

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from skstgcl.io._cells import first_cell, may_have
+from skstgcl.io._cells import POOL, first_cell, may_have
 from skstgcl.io._roles import named, time_columns
 
 Content = bytes | mmap.mmap
@@ -64,18 +64,24 @@ def _read_cells(
         column_names=names,
         skip_rows=above,
         encoding=encoding.removesuffix("-sig"),
-        use_threads=False,  # only then is a malformed row's number known
         block_size=min(max(1 << 19, width << 13), 1 << 28),
     )
     parsing = pyarrow.csv.ParseOptions(
         delimiter=separator,
         newlines_in_values=b'"' in data[: 1 << 16],  # slower, and only for files that quote
         ignore_empty_lines=False,
-        invalid_row_handler=skip_if_blank,
     )
     as_text = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
+
+    def read() -> pa.Table:
+        return pyarrow.csv.read_csv(pa.py_buffer(data), reading, parsing, as_text, POOL)
+
     try:
-        table = pyarrow.csv.read_csv(pa.py_buffer(data), reading, parsing, as_text)
+        try:
+            table = read()
+        except pa.ArrowInvalid:  # only a read on one thread knows an odd row's number
+            reading.use_threads, parsing.invalid_row_handler = False, skip_if_blank
+            table = read()
     except pa.ArrowInvalid:
         str(data, encoding)  # its error is the clearer one
         if not malformed:
