@@ -13,9 +13,11 @@ from helpers import quick
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from skorch.callbacks import Callback
+from threadpoolctl import threadpool_limits
 
 from skstgcl import GroupedDetector
 from skstgcl.dask import on_cluster
+from skstgcl.datasets import make_cloud_metrics
 
 
 def threads_in_use(estimator, X, y=None):
@@ -45,6 +47,14 @@ def test_a_small_system_takes_one_thread_and_leaves_the_setting_alone(small):
         torch.set_num_threads(1)
 
 
+def test_the_number_of_threads_does_not_change_a_fit():
+    X, scores = make_cloud_metrics(60, n_train=1000, random_state=0).train, []
+    for n_threads in (1, 2):
+        with threadpool_limits(n_threads):
+            scores.append(quick().fit(X).score_samples(X[:50]))
+    np.testing.assert_array_equal(*scores)
+
+
 def test_dask_gives_the_local_results_though_workers_are_killed(small, tmp_path):
     class KillOneWorker(Callback):
         """Whichever worker first takes the ticket dies in the middle of its fit."""
@@ -53,13 +63,15 @@ def test_dask_gives_the_local_results_though_workers_are_killed(small, tmp_path)
             self.ticket = ticket
 
         def on_epoch_end(self, net, **kwargs):
+            if os.getpid() == own_process:
+                return
             try:
                 Path(self.ticket).unlink()
             except FileNotFoundError:
                 return
             os.kill(os.getpid(), signal.SIGKILL)
 
-    ticket = tmp_path / "ticket"
+    ticket, own_process = tmp_path / "ticket", os.getpid()
     detector = quick(callbacks=[KillOneWorker(str(ticket))])
     search = GridSearchCV(detector, {"n_heads": [1, 2]}, cv=TimeSeriesSplit(2), refit=False)
     grouped = GroupedDetector(detector, lambda service: service.split("-")[0])
@@ -83,6 +95,7 @@ def test_dask_gives_the_local_results_though_workers_are_killed(small, tmp_path)
         # Groups survive even on joblib's plain backend.
         backends = [partial(on_cluster, client), partial(joblib.parallel_config, "dask")]
         for job, backend, expected in zip(jobs, backends, local, strict=True):
+            client.wait_for_workers(2)  # with only one, joblib would work in this process
             ticket.touch()
             with backend():
                 np.testing.assert_array_equal(job(-1), expected)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import ThreadpoolController
 
 from skstgcl._panel.baseline import Baseline
 from skstgcl._panel.calls import numbered_calls, require_known_node
@@ -26,6 +27,8 @@ _DAY = pd.Timedelta(days=1)
 _HORIZON_LIMITS = (60, 1_000_000)
 
 
+# NumPy's sums depend on its number of threads, and training would amplify the difference.
+@ThreadpoolController().wrap(limits=1, user_api="blas")
 def fit_model(
     table: Table, excluded: np.ndarray, settings: Settings, previous: Model | None = None
 ) -> tuple[Model, list[dict[str, Any]]]:

@@ -14,7 +14,7 @@ from skstgcl.nn.linear import SharedLinear
 from skstgcl.nn.windows import Memory, with_past
 
 _LEANING = 1.0
-"""Added to the log odds: real faults are milder than the injected ones, and look less sure."""
+"""Added to the log odds, so that doubtful states count too. Chosen on the benchmark cases."""
 
 
 class Reading(NamedTuple):
