@@ -69,10 +69,13 @@ class Baseline:
     def in_own_units(self, standard: np.ndarray) -> np.ndarray:
         return self.centre + self.spread * standard
 
+    @property
+    def has_rhythm(self) -> bool:
+        return len(self.daily) + len(self.weekly) > 0
+
     def seconds(self, table: Table, clock: Clock) -> np.ndarray:
         """Each row's time for ``rhythm_at``. Only a rhythm needs timestamps."""
-        has_rhythm = len(self.daily) + len(self.weekly)
-        return clock.wall_seconds(table) if has_rhythm else np.zeros(len(table.values))
+        return clock.wall_seconds(table) if self.has_rhythm else np.zeros(len(table.values))
 
     def rhythm_at(self, seconds: np.ndarray) -> Rhythm:
         profiles = ((self.daily, rhythm.DAY), (self.weekly, rhythm.WEEKLY.period))

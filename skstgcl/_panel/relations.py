@@ -9,7 +9,7 @@ from sklearn.utils.extmath import randomized_svd
 from skstgcl._panel import statistics
 
 _MOST_FACTORS = 24
-_MOST_ROWS = 4096
+SAMPLE_ROWS = 4096
 _CLIP = 4.0
 _RIDGE = 0.2
 
@@ -47,7 +47,7 @@ class Relations:
 
 def unit_columns(deviation: np.ndarray, scale: np.ndarray | float = 1.0) -> np.ndarray:
     """A sample of rows, such that the product of two columns is their correlation."""
-    sample = statistics.evenly_spaced(deviation, _MOST_ROWS)
+    sample = statistics.evenly_spaced(deviation, SAMPLE_ROWS)
     sample *= scale
     sample.clip(-_CLIP, _CLIP, out=sample)
     sample -= statistics.mean(sample).astype(np.float32)

@@ -3,11 +3,10 @@
 import numpy as np
 
 from skstgcl._panel import statistics
-from skstgcl._panel.relations import unit_columns
+from skstgcl._panel.relations import SAMPLE_ROWS, unit_columns
 
 N_NEIGHBOURS = 6
 _MOST_KNOWN = 4
-_MOST_ROWS = 4096
 _NODES_AT_ONCE = 512
 
 
@@ -19,7 +18,7 @@ def choose_neighbours(
     Known calls, as (caller, callee) rows, come first but never take every place.
     """
     n_nodes = deviation.shape[2]
-    sample = statistics.zero_if_missing(statistics.evenly_spaced(deviation, _MOST_ROWS))
+    sample = statistics.zero_if_missing(statistics.evenly_spaced(deviation, SAMPLE_ROWS))
     signals = unit_columns(sample.clip(-4, 4, out=sample).mean(axis=1))
     n_neighbours = max(1, min(N_NEIGHBOURS, n_nodes - 1))
     pairs = np.concatenate([calls, calls[:, ::-1]])

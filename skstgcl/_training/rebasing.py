@@ -24,8 +24,7 @@ def rebase(
     )
     cycle = rhythm.WEEKLY if len(old.weekly) else rhythm.DAILY
     seconds = old.seconds(table, clock)
-    has_rhythm = len(old.daily) + len(old.weekly) > 0
-    is_short = has_rhythm and not rhythm.can_learn(seconds, clock.step or 0.0, cycle)
+    is_short = old.has_rhythm and not rhythm.can_learn(seconds, clock.step or 0.0, cycle)
     moves = is_short & (old.spread > 0) & ~np.isnan(new.centre)
     if moves.any():
         for rows in pieces(np.ones(len(deviation)), 256):
