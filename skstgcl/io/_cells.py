@@ -11,54 +11,66 @@ POOL = pa.system_memory_pool()
 """Arrow's own pool takes huge pages, whose first use is slow on virtual machines."""
 
 TEXT = pd.ArrowDtype(pa.string())
+CODED = pa.dictionary(pa.int32(), pa.string())
+
+Cells = pa.Array | pa.ChunkedArray
+
+
+def cells_of(column: pd.Series) -> Cells:
+    """With "" where a cell is missing."""
+    is_arrow = column.dtype in (TEXT, pd.ArrowDtype(CODED))
+    cells = pa.array(column if is_arrow else column.astype("string[pyarrow]")).cast(pa.string())
+    return cells.fill_null("") if cells.null_count else cells
+
+
+def trimmed(cells: Cells) -> Cells:
+    return pc.ascii_trim_whitespace(cells) if may_have(cells, *" \t\r\n") else cells
 
 
 def as_text(column: pd.Series) -> pd.Series:
     """Without surrounding space, and "" where a cell is missing."""
-    cells = _cells(column)
-    if any(may_have(cells, space) for space in " \t\r\n"):
-        cells = pc.ascii_trim_whitespace(cells)
-    return pd.Series(cells, column.index, TEXT, column.name)
+    return pd.Series(trimmed(cells_of(column)), column.index, TEXT, column.name)
 
 
 def is_blank(column: pd.Series) -> np.ndarray:
     if column.dtype.kind in "Mbiuf":
         return column.isna().to_numpy()
-    cells = _cells(column)
+    cells = cells_of(column)
     return np.asarray(pc.or_(pc.equal(cells, ""), pc.ascii_is_space(cells)))
 
 
 def encode(column: pd.Series) -> tuple[np.ndarray, list[str]]:
-    """Each cell's position among the distinct cells, and those as text."""
-    if column.dtype == TEXT:
-        coded = pc.dictionary_encode(_cells(column), memory_pool=POOL)
-        coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
-        return coded.indices.to_numpy(), coded.dictionary.to_pylist()
-    codes, uniques = pd.factorize(column, use_na_sentinel=False)
-    return codes, as_text(pd.Series(uniques)).tolist()
+    """Each cell's position among some distinct cells, and those as text."""
+    if column.dtype != pd.ArrowDtype(CODED) or column.hasnans:
+        codes, uniques = pd.factorize(column, use_na_sentinel=False)
+        return codes.astype(np.min_scalar_type(len(uniques))), as_text(pd.Series(uniques)).tolist()
+    chunks = pa.chunked_array(pa.array(column)).unify_dictionaries(POOL).chunks
+    uniques = chunks[0].dictionary.to_pylist()
+    kind = np.min_scalar_type(len(uniques))
+    return np.concatenate([c.indices for c in chunks], dtype=kind, casting="unsafe"), uniques
 
 
-def may_have(cells: pa.Array | pa.ChunkedArray, part: str) -> bool:
-    """False only if no cell has it. A search of the raw bytes takes next to no time."""
-    buffers = (chunk.buffers()[2] for chunk in getattr(cells, "chunks", [cells]))
-    return any(part.encode() in buffer.to_pybytes() for buffer in buffers if buffer)
+def may_have(cells: Cells, *parts: str) -> bool:
+    """False only if no cell has any part. A search of the raw bytes takes next to no time."""
+    for chunk in filter(len, getattr(cells, "chunks", [cells])):
+        texts = getattr(chunk, "dictionary", chunk)
+        _, ends, content = texts.buffers()
+        start, end = np.frombuffer(ends, np.int32)[[texts.offset, texts.offset + len(texts)]]
+        raw = content[start:end].to_pybytes() if end > start else b""
+        if any(part.encode() in raw for part in parts):
+            return True
+    return False
 
 
-def cast(column: pd.Series | pa.Array, kind: pa.DataType) -> np.ndarray | None:
+def cast(cells: Cells, kind: pa.DataType) -> np.ndarray | None:
     """The quick way for clean text, where "" is missing; None if any cell needs more care."""
-    cells = _cells(column) if isinstance(column, pd.Series) else column
-    if pc.any(is_empty := pc.equal(cells, "")).as_py():
-        cells = pc.if_else(is_empty, None, cells)
+    if pc.min(pc.binary_length(cells)).as_py() == 0:
+        cells = pc.if_else(pc.equal(cells, ""), None, cells)
     try:
         cells[:20].cast(kind)  # Arrow goes on after a failure, slowly
-        return pc.cast(cells, kind, memory_pool=POOL).to_numpy(zero_copy_only=False)
+        return cells.cast(kind).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
         return None
-
-
-def _cells(column: pd.Series) -> pa.Array | pa.ChunkedArray:
-    cells = pa.array(column if column.dtype == TEXT else column.astype("string[pyarrow]"))
-    return (cells.fill_null("") if cells.null_count else cells).cast(pa.string())
 
 
 def place(index: pd.Index, row: int) -> str:
@@ -68,4 +80,6 @@ def place(index: pd.Index, row: int) -> str:
 def first_cell(column: pd.Series, is_meant: Any) -> str:
     """Such as ``'x' in column 'cpu', line 7``."""
     row = int(np.argmax(np.asarray(is_meant)))
-    return f"{str(column.iloc[row])[:60]!r} in column {column.name!r}, {place(column.index, row)}"
+    cell = column.iloc[row]
+    text = f"{cell:.15g}" if isinstance(cell, float) else str(cell)
+    return f"{text[:60]!r} in column {column.name!r}, {place(column.index, row)}"

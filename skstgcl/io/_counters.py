@@ -42,11 +42,11 @@ def find_counters(series: list[Samples], options: Options, already_rates: list[s
 
 
 def rates(samples: Samples, kept: np.ndarray) -> np.ndarray:
-    """The rise per second up to each kept sample. After a fall the count began again at 0."""
+    """The rise per second between kept samples. After a fall the count began again at 0."""
     rises = np.diff(samples.values, prepend=samples.values[:1])
     rises = np.where(rises < 0, samples.values, rises)
     between = np.add.reduceat(rises, np.r_[0, kept[:-1] + 1])[1:]
-    return np.r_[np.nan, between / (np.diff(samples.stamps[kept]) / SECOND)]
+    return between / (np.diff(samples.stamps[kept]) / SECOND)
 
 
 def _is_counter(name: str, n_rises: int, n_flat: int, n_falls: int, n_dips: int) -> bool:

@@ -1,5 +1,6 @@
-"""Delimited text to a table of text cells, whose index is the line number."""
+"""Delimited text to a table, whose index is the line number."""
 
+import contextlib
 import csv
 import io
 import itertools
@@ -10,21 +11,25 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from skstgcl.io._cells import POOL, first_cell, may_have
+from skstgcl.io._cells import CODED, POOL, as_text, first_cell, may_have
+from skstgcl.io._kinds import column_kinds
+from skstgcl.io._options import Options
 from skstgcl.io._roles import named, time_columns
 
 Content = bytes | mmap.mmap
 
+_TEXT_TYPES = {kind: pd.ArrowDtype(kind) for kind in (pa.string(), CODED)}
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_LINES = 100
+_SAMPLE_ROWS = 20
 _TIME = re.compile(r"[\s\"]*(\d{4}[-/.]\d\d?[-/.]\d|\d\d?[-/.]\d\d?[-/.]\d{4}|\d{10,19}\b)")
 _HAS_TIME = re.compile(rf"\d:\d\d|{_TIME.pattern}")
 
 
-def read_delimited(data: Content, encoding: str, time: list[str] | None) -> pd.DataFrame:
+def read_delimited(data: Content, encoding: str, options: Options) -> pd.DataFrame:
     text = io.TextIOWrapper(pa.BufferReader(data), encoding, newline="")
     lines = list(itertools.islice(text, _MOST_TITLE_LINES))
-    last, is_named = _find_header(lines, time)
+    last, is_named = _find_header(lines, options.time)
     below = [line for line in lines[last + 1 :] if _has_content(line) and not line.count('"') % 2]
     if not any(map(_has_content, lines[last + 1 :])) and len(lines) < _MOST_TITLE_LINES:
         raise ValueError(f"The file has no rows of data below line {last + 1}.")
@@ -38,18 +43,22 @@ def read_delimited(data: Content, encoding: str, time: list[str] | None) -> pd.D
         ) from None
     rows = [
         next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        for line in lines[: last + 1]
+        for line in lines[: last + 1] + below[:_SAMPLE_ROWS]
     ]
-    names = _column_names(rows, is_named)
+    names = _column_names(rows[: last + 1], is_named)
+    kinds = column_kinds(names, rows[last + 1 :], options)
 
-    frame = _read_cells(data, encoding, separator, last + 1, len(names)).set_axis(names, axis=1)
+    frame = _read_cells(data, encoding, separator, last + 1, kinds).set_axis(names, axis=1)
+    if not isinstance(frame.dtypes.iloc[-1], pd.ArrowDtype):  # both would have failed to parse
+        return frame
     _refuse_open_quote(frame.iloc[:, -1])
     return _without_repeats(frame, rows[last])
 
 
 def _read_cells(
-    data: Content, encoding: str, separator: str, above: int, width: int
+    data: Content, encoding: str, separator: str, above: int, kinds: list[pa.DataType]
 ) -> pd.DataFrame:
+    width = len(kinds)
     skipped, malformed = [], []
 
     def skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:
@@ -64,24 +73,30 @@ def _read_cells(
         column_names=names,
         skip_rows=above,
         encoding=encoding.removesuffix("-sig"),
-        block_size=min(max(1 << 19, width << 13), 1 << 28),
+        block_size=min(max(1 << 18, width << 13), 1 << 28),
     )
     parsing = pyarrow.csv.ParseOptions(
         delimiter=separator,
         newlines_in_values=b'"' in data[: 1 << 16],  # slower, and only for files that quote
         ignore_empty_lines=False,
     )
-    as_text = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
 
-    def read() -> pa.Table:
-        return pyarrow.csv.read_csv(pa.py_buffer(data), reading, parsing, as_text, POOL)
+    def read(kinds: list[pa.DataType]) -> pa.Table:
+        types = dict(zip(names, kinds, strict=True))
+        converting = pyarrow.csv.ConvertOptions(column_types=types, null_values=[""])
+        return pyarrow.csv.read_csv(pa.py_buffer(data), reading, parsing, converting, POOL)
+
+    def read_with_care() -> pa.Table:
+        texts = [kind if kind == CODED else pa.string() for kind in kinds]
+        for quick in [texts] if kinds == texts else [kinds, texts]:
+            with contextlib.suppress(pa.ArrowInvalid):
+                return read(quick)
+        # Only a read on one thread knows an odd row's number.
+        reading.use_threads, parsing.invalid_row_handler = False, skip_if_blank
+        return read(texts)
 
     try:
-        try:
-            table = read()
-        except pa.ArrowInvalid:  # only a read on one thread knows an odd row's number
-            reading.use_threads, parsing.invalid_row_handler = False, skip_if_blank
-            table = read()
+        table = read_with_care()
     except pa.ArrowInvalid:
         str(data, encoding)  # its error is the clearer one
         if not malformed:
@@ -91,23 +106,23 @@ def _read_cells(
             f"has {width}: {malformed[0].text[:60]!r}. Correct or remove that line."
         ) from None
     lines = pd.RangeIndex(above + 1, above + 1 + len(table) + len(skipped), name="line")
-    frame = table.to_pandas(types_mapper=pd.ArrowDtype, use_threads=False)
+    frame = table.to_pandas(POOL, types_mapper=_TEXT_TYPES.get, split_blocks=True)
     return frame.set_axis(lines.drop(skipped) if skipped else lines)
 
 
 def _refuse_open_quote(column: pd.Series) -> None:
     """In the last column it swallows the rows below, and still leaves the right number of cells."""
-    if any(may_have(pa.array(column), end) for end in "\r\n"):
-        swallows = column.str.contains(r"[\r\n].*\d(?::\d\d|\d{9})")
+    if may_have(pa.array(column), "\r", "\n"):
+        swallows = as_text(column).str.contains(r"[\r\n].*\d(?::\d\d|\d{9})")
         if swallows.any():
             raise ValueError(f"The quote before {first_cell(column, swallows)} is not closed.")
 
 
 def _without_repeats(frame: pd.DataFrame, header: list[str]) -> pd.DataFrame:
     """Exports that were joined with ``cat`` repeat their header."""
-    is_header = (frame.iloc[:, -1] == header[-1]).to_numpy(bool, copy=True) & bool(header[-1])
-    if not is_header.any():
+    if not header[-1] or not may_have(pa.array(frame.iloc[:, -1]), header[-1]):
         return frame
+    is_header = (frame.iloc[:, -1] == header[-1]).to_numpy(bool, copy=True)
     is_header[is_header] = (frame[is_header].iloc[:, 1:].to_numpy() == header[1:]).all(axis=1)
     return frame[~is_header]
 

@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from skstgcl.io._delimited import Content, read_delimited
-from skstgcl.io._options import Options
+from skstgcl.io._options import NAME_OPTIONS, Options
 from skstgcl.io._replies import COLUMNS, long_table, read_reply
 from skstgcl.io._wide import to_wide
 
@@ -44,13 +44,14 @@ def read_metrics(
         If the file is malformed or ambiguous. The message names the cause, the place, and the
         option that settles it.
     """
-    time = Options.check(options.get("like"), time=options.get("time")).time
-    table, columns = _read_table(Path(path).expanduser(), encoding, time)
+    for_parsing = {name: options.get(name) for name in (*NAME_OPTIONS, "time_format", "decimal")}
+    settled = Options.check(options.get("like"), **for_parsing)
+    table, columns = _read_table(Path(path).expanduser(), encoding, settled)
     return to_wide(table, **(options | columns))
 
 
 def _read_table(
-    path: Path, encoding: str | None, time: list[str] | None
+    path: Path, encoding: str | None, options: Options
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     data = _content(path)
     if data[:4] == b"PAR1":
@@ -61,7 +62,7 @@ def _read_table(
     try:
         start = data[:100].decode(encoding, "ignore")
         if path.suffix.lower() != ".json" and not re.match(r'\s*\{\s*"', start):
-            return read_delimited(data, encoding, time), {}
+            return read_delimited(data, encoding, options), {}
         reply = json.loads(str(data, encoding))
     except UnicodeDecodeError as error:
         odd = error.object[max(error.start - 20, 0) : error.end + 5].decode(encoding, "replace")

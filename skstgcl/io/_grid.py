@@ -1,18 +1,24 @@
 """One grid of times for all series. A row holds only what was known at its time."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
+from skstgcl.io._blocks import BLOCK, in_blocks
 from skstgcl.io._options import Options
 from skstgcl.io._samples import Samples
 from skstgcl.io._times import SECOND
 
 _USUAL_STEPS = SECOND * np.outer([1, 60], [1, 2, 5, 10, 15, 20, 30, 60]).ravel()
 _JITTER_STEPS = 1.5
-_BLOCK = 1 << 16
+
+
+class Placement(NamedTuple):
+    kept: np.ndarray  # the positions of the samples that have a row
+    rows: np.ndarray  # the times of those rows
+    held: np.ndarray  # which of them also fill the next row
 
 
 @dataclass(frozen=True)
@@ -32,46 +38,50 @@ class Grid:
             )
         if "phase" in options.earlier:
             return cls(step, options.earlier["phase"] % step)
-        phases, counts = np.unique(pd.unique(stamps[:_BLOCK]) % step, return_counts=True)
+        phases, counts = np.unique(pd.unique(stamps[:BLOCK]) % step, return_counts=True)
         return cls(step, int(phases[counts.argmax()]) if counts.max() > 0.75 * counts.sum() else 0)
 
     def at_or_after(self, stamps: np.ndarray) -> np.ndarray:
         return self.phase - (self.phase - stamps) // self.step * self.step
 
     def rows(self, stamps: np.ndarray) -> np.ndarray:
-        """The times of the rows that the stamps fall in. Blocks stay in the cache."""
-        blocks = np.split(stamps, range(_BLOCK, len(stamps), _BLOCK))
-        return np.unique(np.concatenate([pd.unique(self.at_or_after(b)) for b in blocks]))
+        """The times of the rows that the stamps fall in."""
+        blocks = in_blocks(lambda block: pd.unique(self.at_or_after(stamps[block])), len(stamps))
+        return np.unique(np.concatenate(blocks))
 
-    def latest(self, stamps: np.ndarray) -> np.ndarray:
-        """The positions of the last sample before each row."""
-        return np.flatnonzero(np.diff(self.at_or_after(stamps), append=np.iinfo(np.int64).max))
-
-    def place(self, stamps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Rows' times, and the position of each one's sample, for at most one sample to a row.
+    def place(self, stamps: np.ndarray) -> Placement:
+        """A row takes the last sample before it.
 
         A scrape just before one row and the next just after the following row would leave that
         row empty. So in a series that has been off the grid, a sample lasts one and a half steps.
         """
         rows = self.at_or_after(stamps)
-        is_held = np.logical_or.accumulate(rows != stamps)
-        is_held &= rows + self.step - stamps < _JITTER_STEPS * self.step
-        is_held[:-1] &= np.diff(rows) > self.step
-        (held,) = np.nonzero(is_held)
-        return np.r_[rows, rows[held] + self.step], np.r_[np.arange(len(rows)), held]
+        (kept,) = np.nonzero(np.append(rows[1:] != rows[:-1], True))
+        if len(kept) < len(rows):
+            rows, stamps = rows[kept], stamps[kept]
+        (before_gap,) = np.nonzero(np.append(np.diff(rows) > self.step, True))
+        is_off = rows != stamps
+        has_been_off = before_gap >= (is_off.argmax() if is_off.any() else len(rows))
+        age = rows[before_gap] + self.step - stamps[before_gap]
+        return Placement(kept, rows, before_gap[has_been_off & (age < _JITTER_STEPS * self.step)])
 
 
 def _own_step(series: list[Samples]) -> int | None:
     """The median gap of the median series, as the round figure that jitter has blurred."""
-    gaps = [np.diff(samples.stamps[:10_000]) for samples in series if len(samples.stamps) > 1]
-    if not gaps:
+    stamps = [samples.stamps[:10_000] for samples in series if len(samples.stamps) > 1]
+    if not stamps:
         return None
-    medians = [np.partition(each, (len(each) - 1) // 2)[(len(each) - 1) // 2] for each in gaps]
-    typical = np.argsort(medians)[(len(medians) - 1) // 2]
-    step = int(medians[typical])
-    if len(gaps[typical]) > 3 and np.mean(gaps[typical] % step == 0) > 0.9:
+    medians = [_lower_median(np.diff(each)) for each in stamps]
+    step = _lower_median(np.array(medians))
+    gaps = np.diff(stamps[medians.index(step)])
+    if len(gaps) > 3 and np.mean(gaps % step == 0) > 0.9:
         return step
     usual = int(_USUAL_STEPS[np.abs(np.log(_USUAL_STEPS / step)).argmin()])
     if abs(usual - step) <= 0.15 * usual:
         return usual
     return int(pd.Timedelta(step, "us").round("s" if step > SECOND else "ms").value // 1000) or step
+
+
+def _lower_median(numbers: np.ndarray) -> int:
+    middle = (len(numbers) - 1) // 2
+    return int(np.partition(numbers, middle)[middle])

@@ -8,7 +8,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from skstgcl.io._cells import TEXT, as_text, cast, first_cell, may_have
+from skstgcl.io._blocks import in_blocks
+from skstgcl.io._cells import TEXT, Cells, as_text, cast, cells_of, first_cell, may_have, trimmed
 from skstgcl.io._units import base_unit
 
 _MISSING = (
@@ -36,7 +37,24 @@ class Numbers:
 def read_numbers(column: pd.Series, decimal: str | None) -> Numbers:
     if column.dtype.kind in "biuf":
         return Numbers(column.to_numpy(np.float64, na_value=np.nan))
-    cells, mark = pa.array(as_text(column)), decimal or "."
+    cells = cells_of(column)
+    values, is_unread = np.empty(len(cells)), np.zeros(len(cells), bool)
+
+    def read(block: slice) -> tuple[int, pd.Categorical | None]:
+        numbers = _from_text(trimmed(cells[block]), decimal or ".")
+        values[block] = numbers.values
+        if numbers.is_unread is not None:
+            is_unread[block] = numbers.is_unread
+        return len(numbers.values), numbers.units
+
+    blocks = in_blocks(read, len(cells))
+    if all(units is None for _, units in blocks):
+        return Numbers(values, is_unread)
+    units = [pd.Categorical([""]).repeat(n) if units is None else units for n, units in blocks]
+    return Numbers(values, is_unread, pd.api.types.union_categoricals(units))
+
+
+def _from_text(cells: Cells, mark: str) -> Numbers:
     if mark == "." or not may_have(cells, "."):
         plain = _replaced(cells, ",", ".") if mark == "," else cells
         if (values := cast(plain, pa.float64())) is not None:
@@ -85,7 +103,7 @@ def find_decimal(columns: list[pd.Series], preferred: str | None) -> str | None:
     return preferred
 
 
-def _fits(cells: pa.Array, mark: str) -> pa.Array:
+def _fits(cells: Cells, mark: str) -> Cells:
     whole = rf"[1-9]\d{{0,2}}(?:[{_GROUPS}{_other(mark)}]\d{{3}})+|\d+"
     number = rf"[-+]?(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+){_EXPONENT}"
     return pc.match_substring_regex(cells, f"^{number}{_UNIT}$")
@@ -95,5 +113,5 @@ def _other(mark: str) -> str:
     return "," if mark == "." else "."
 
 
-def _replaced(cells: pa.Array, old: str, new: str) -> pa.Array:
+def _replaced(cells: Cells, old: str, new: str) -> Cells:
     return pc.replace_substring(cells, old, new) if may_have(cells, old) else cells

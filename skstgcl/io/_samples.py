@@ -25,18 +25,17 @@ def collect_samples(table: Table, times: Times, options: Options) -> list[Sample
     spare = {str(column.name): pd.factorize(column)[0] for column in table.spare}
     unit_cells = [as_text(c) for c in table.spare if unit_columns([str(c.name)])]
     stated_units = pd.Categorical(unit_cells[0]) if unit_cells else None
-    row_numbers = np.arange(len(table.index), dtype=np.min_scalar_type(len(table.index)))
-    collected = []
+    collected: list[Samples] = []
     for name, parts in table.series.items():
         _refuse_other_labels(name, parts)
         stamps = _join([times.of_series(part.rows) for part in parts])
         values = _join([part.numbers.values[part.rows] for part in parts])
-        rows = _join([row_numbers[part.rows] for part in parts])
+        rows = _join([_row_numbers(part) for part in parts])
         if not (np.isfinite(values).all() and (stamps[1:] > stamps[:-1]).all()):
             (kept,) = np.nonzero(np.isfinite(values))
-            kept = kept[np.argsort(stamps[kept], kind="stable")]
+            kept = kept[_time_order(stamps[kept])]
             stamps, values, rows = stamps[kept], values[kept], rows[kept]
-        unit = _only_unit(name, parts, stated_units, table.index, row_numbers)
+        unit = _only_unit(name, parts, stated_units, table.index)
         if spare and len(stamps) > 1 and options.duplicates is None:
             _refuse_mixture(name, stamps, values, rows, spare, table)
         if (is_repeat := stamps[1:] == stamps[:-1]).any():
@@ -46,6 +45,8 @@ def collect_samples(table: Table, times: Times, options: Options) -> list[Sample
                 raise _conflict(name, times, stamps[pair], values[pair], table.index[rows[pair]])
             merged = pd.Series(values).groupby(stamps).agg(options.duplicates or "first")
             stamps, values = merged.index.to_numpy(), merged.to_numpy()
+        if collected and np.array_equal(stamps, collected[-1].stamps):
+            stamps = collected[-1].stamps  # held, and placed on the grid, once
         collected.append(Samples(name, stamps, values, unit))
     return collected
 
@@ -54,13 +55,24 @@ def _join(arrays: list[np.ndarray]) -> np.ndarray:
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)  # wide columns share stamps
 
 
+def _row_numbers(part: Part) -> np.ndarray:
+    return np.arange(len(part.numbers.values)) if isinstance(part.rows, slice) else part.rows
+
+
+def _time_order(stamps: np.ndarray) -> np.ndarray:
+    """Equal stamps keep their order. Only they need the stable sort, which is ten times slower."""
+    order = np.argsort(stamps)
+    return order if np.diff(stamps[order]).all() else np.argsort(stamps, kind="stable")
+
+
 def _only_unit(
-    name: Name, parts: list[Part], stated: pd.Categorical | None, index: pd.Index, rows: np.ndarray
+    name: Name, parts: list[Part], stated: pd.Categorical | None, index: pd.Index
 ) -> str:
     first_rows: dict[str, int] = {}
-    for _, numbers, where in parts:
+    for part in parts:
+        numbers, rows = part.numbers, _row_numbers(part)
         if (units := stated if numbers.units is None else numbers.units) is not None:
-            counted = rows[where][np.abs(numbers.values[where]) > 0]  # 0 is 0 in any unit
+            counted = rows[np.abs(numbers.values[rows]) > 0]  # 0 is 0 in any unit
             codes, firsts = np.unique(units.codes[counted], return_index=True)
             first_rows |= zip(units.categories[codes], counted[firsts], strict=True)
     if len(first_rows) > 1:

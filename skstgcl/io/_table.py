@@ -12,6 +12,7 @@ import pandas as pd
 
 from skstgcl._panel.table import list_some
 from skstgcl.io import _names, _roles
+from skstgcl.io._blocks import in_blocks
 from skstgcl.io._cells import as_text, encode, first_cell, is_blank, place
 from skstgcl.io._names import Name
 from skstgcl.io._numbers import Numbers, find_decimal, read_numbers
@@ -172,23 +173,34 @@ def _groups(frame: pd.DataFrame, roles: Roles) -> Iterator[tuple[dict[str, str],
     if not roles.labels:
         yield {}, slice(None)
         return
-    group, coded, n_groups = np.zeros(len(frame), np.uint8), {}, 1
+    n_rows = len(frame)
+    group, coded, n_groups = np.zeros(n_rows, np.uint8), {}, 1
     for name in roles.labels:
         codes, uniques = encode(frame[name])
         coded[name] = codes, [*map(_names.clean, uniques)]
-        if n_groups > len(frame):  # or the product could overflow
+        n_groups *= len(uniques)
+        group = group.astype(np.min_scalar_type(n_groups), copy=False)
+        group *= len(uniques)
+        group += codes
+        if n_groups > n_rows:  # or the next product could overflow
             group, used = pd.factorize(group)
             n_groups = len(used)
-        n_groups *= len(uniques)
-        # Small integers also get NumPy's linear-time sort.
-        kind = np.min_scalar_type(n_groups)
-        group = group.astype(kind) * len(uniques) + codes.astype(kind)
-    order = np.argsort(group, kind="stable")
-    group = group[order]
-    for rows in sorted(
-        np.split(order, np.flatnonzero(group[1:] != group[:-1]) + 1), key=itemgetter(0)
-    ):
+    for rows in sorted(_rows_by_group(group, n_groups), key=itemgetter(0)):
         yield {name: texts[codes[rows[0]]] for name, (codes, texts) in coded.items()}, rows
+
+
+def _rows_by_group(group: np.ndarray, n_groups: int) -> list[np.ndarray]:
+    """Group and row make one key, which sorts in place, in a fraction of argsort's memory."""
+    n_rows = len(group)
+    kind = np.min_scalar_type(n_groups * n_rows)
+    keys = np.arange(n_rows, dtype=kind)
+    in_blocks(lambda at: np.add(keys[at], group[at].astype(kind) * n_rows, out=keys[at]), n_rows)
+    keys.sort()
+    firsts = np.arange(n_groups + 1, dtype=kind) * n_rows
+    bounds = np.searchsorted(keys, firsts)
+    for used in np.flatnonzero(np.diff(bounds)):
+        keys[bounds[used] : bounds[used + 1]] -= firsts[used]
+    return np.split(keys, np.unique(bounds)[1:-1])
 
 
 def _warn_of_unread(spare: list[pd.Series], has_labels: bool, decimal: str | None) -> None:

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from skstgcl.io._cells import as_text, cast, first_cell, may_have, place
+from skstgcl.io._blocks import in_blocks
+from skstgcl.io._cells import as_text, cast, cells_of, first_cell, may_have, place
 from skstgcl.io._numbers import read_numbers
 from skstgcl.io._options import Options
 
@@ -103,10 +104,10 @@ def refuse_strays(times: Times, index: pd.Index, open_ends: tuple[bool, bool]) -
 
 def _parse(column: pd.Series, options: Options) -> Times:
     if column.dtype.kind == "M" and isinstance(column.iloc[0], pd.Timestamp):
-        index = pd.DatetimeIndex(column)
-        return Times(_stamps(index), index.tz and pa.timestamp("us", index.tz).tz)
+        zone = column.dt.tz and pa.timestamp("us", column.dt.tz).tz
+        return Times(column.to_numpy("datetime64[us]").view(np.int64), zone)
     if column.dtype.kind in "iuf" and options.time_format in (None, *_EPOCH_UNITS):
-        return Times(_from_epoch(column.to_numpy(np.float64), column, options.time_format), "UTC")
+        return Times(_from_epoch(column.to_numpy(), column, options.time_format), "UTC")
     if not options.time_format and (times := _from_iso(column)):
         return times
     text = as_text(column)
@@ -127,21 +128,31 @@ def _parse(column: pd.Series, options: Options) -> Times:
 
 
 def _from_iso(column: pd.Series) -> Times | None:
-    for zone in (None, "UTC"):
-        if (stamps := cast(column, pa.timestamp("us", zone))) is not None:
-            return Times(stamps.view(np.int64), zone)
-    return None
+    cells = cells_of(column)
+    zone = None if cast(cells[:1], pa.timestamp("us")) is not None else "UTC"
+    kind = pa.timestamp("us", zone)
+    if cast(cells[:1], kind) is None:
+        return None
+    stamps = np.empty(len(cells), np.int64)
+
+    def read(block: slice) -> bool:
+        if (parsed := cast(cells[block], kind)) is not None:
+            stamps[block] = parsed.view(np.int64)
+        return parsed is not None
+
+    return Times(stamps, zone) if all(in_blocks(read, len(cells))) else None
 
 
 def _from_epoch(numbers: np.ndarray, text: pd.Series, unit: str | None) -> np.ndarray:
     sizes, factors = [1e11, 1e14, 1e17], [*_EPOCH_UNITS.values()]
-    least, most = np.searchsorted(sizes, [numbers.min(), numbers.max()])
-    by_size = np.take(factors, least if least == most else np.searchsorted(sizes, numbers))
+    least, most = numbers.min(), numbers.max()
+    small, large = np.searchsorted(sizes, [least, most])
+    by_size = np.take(factors, small if small == large else np.searchsorted(sizes, numbers))
     stamps = numbers * _EPOCH_UNITS.get(str(unit), by_size)
     is_odd = (stamps < _PLAUSIBLE_EPOCH[0]) | (stamps > _PLAUSIBLE_EPOCH[1])
     if is_odd.any() and (unit in _EPOCH_UNITS or is_odd.mean() < 0.5):
         is_odd = np.abs(stamps) > 9e15  # past the year 2250; the others are left to refuse_strays
-    if unit is None and numbers.min() > 2e9 and numbers.max() < 2.1e9:  # 2026011510: an hour?
+    if unit is None and least > 2e9 and most < 2.1e9:  # 2026011510: an hour?
         hours = pd.unique(numbers).astype(np.int64).astype(str)
         is_odd |= pd.to_datetime(hours, format="%Y%m%d%H", errors="coerce").notna().all()
     if is_odd.any():
@@ -149,7 +160,9 @@ def _from_epoch(numbers: np.ndarray, text: pd.Series, unit: str | None) -> np.nd
             f"{first_cell(text, is_odd)} is no plausible epoch time. Save the times as dates, or "
             "pass their unit or format, as in `time_format='s'` or `time_format='%Y%m%d%H%M'`."
         )
-    return np.rint(stamps, out=stamps).astype(np.int64)
+    whole = stamps.view(np.int64)  # rounded in place
+    in_blocks(lambda at: np.copyto(whole[at], np.rint(stamps[at]), "unsafe"), len(stamps))
+    return whole
 
 
 def _from_text(column: pd.Series, options: Options) -> Times:

@@ -1,7 +1,6 @@
 """Any table of metrics to the detector's wide frame."""
 
 import re
-import warnings
 from collections import defaultdict
 from dataclasses import replace
 from typing import Any
@@ -9,16 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skstgcl._panel.table import list_some
-from skstgcl.io._counters import find_counters, rates
+from skstgcl.io._counters import find_counters
+from skstgcl.io._fill import fill
 from skstgcl.io._grid import Grid
 from skstgcl.io._options import Options
 from skstgcl.io._samples import Samples, collect_samples
 from skstgcl.io._table import find_series, split_off_time
 from skstgcl.io._times import SECOND, Times, read_times, refuse_strays
 from skstgcl.io._units import RESCALED
-
-MAX_CELLS = 500_000_000
 
 Names = str | list[str] | None
 
@@ -126,7 +123,7 @@ def to_wide(
         stamps = np.concatenate([certain, *(samples.stamps for samples in series)])
     grid = Grid.find(series, stamps, options)
     counters = list(dict.fromkeys(find_counters(series, options, already_rates) + already_rates))
-    wide = _fill(series, grid, stamps, set(counters) - set(already_rates), options)
+    wide = fill(series, grid, stamps, set(counters) - set(already_rates), options)
     wide.index = times.label(wide.index)
     # Plain data, so that it survives in Parquet and in a saved model. pandas copies attrs at
     # every operation, which for one string is free.
@@ -185,49 +182,3 @@ def _rescaled_units(series: list[Samples], options: Options) -> dict[str, bool]:
                 f"{metric!r}, so their scales may differ. Export both in the same way."
             )
     return dict(units)
-
-
-def _fill(
-    series: list[Samples], grid: Grid, stamps: np.ndarray, counters: set[str], options: Options
-) -> pd.DataFrame:
-    replicas = defaultdict(list)
-    for samples in series:
-        replicas[samples.name[:2]].append(samples)
-    own_rows = grid.rows(stamps)
-    rows = np.union1d(own_rows, own_rows[:-1] + grid.step)
-    if len(own_rows) * len(replicas) > MAX_CELLS:
-        raise ValueError(
-            f"{len(own_rows):,} rows of {len(replicas):,} series pass the limit of {MAX_CELLS:,} "
-            "cells. Check `service` and `metric`, or pass a longer `step`."
-        )
-    values = np.full((len(replicas), len(rows)), np.nan)
-    thinned = []
-    for column, group in zip(values, replicas.values(), strict=True):
-        is_counter = group[0].name.quantity in counters
-        merge = options.merge or ("sum" if is_counter else "mean")
-        n_reports = np.zeros(len(rows))
-        for samples in (samples for samples in group if len(samples.stamps)):
-            kept = grid.latest(samples.stamps)
-            if len(kept) < 0.6 * len(samples.stamps) - 2 and not is_counter:
-                thinned.append(samples.name.quantity)
-            levels = rates(samples, kept) if is_counter else samples.values[kept]
-            times, source = grid.place(samples.stamps[kept])
-            is_known = (times <= rows[-1]) & ~np.isnan(levels[source])
-            times, new = times[is_known], levels[source[is_known]]
-            where = slice(None) if np.array_equal(times, rows) else np.searchsorted(rows, times)
-            old = column[where]
-            column[where] = np.fmax(old, new) if merge == "max" else np.nan_to_num(old) + new
-            n_reports[where] += 1
-        if merge == "mean":
-            column /= np.maximum(n_reports, 1)
-    if thinned and options.step is None:
-        warnings.warn(
-            f"Rows are {grid.step / SECOND:g} s apart, so only the last sample of each step is "
-            f"kept for {list_some(sorted(set(thinned)))}. Pass `step` to choose.",
-            stacklevel=3,
-        )
-    is_used = np.isin(rows, own_rows)
-    is_used[~is_used] = ~np.isnan(values[:, ~is_used]).all(axis=0)
-    columns = pd.MultiIndex.from_tuples(list(replicas), names=["service", "metric"])
-    values = values if is_used.all() else values[:, is_used]
-    return pd.DataFrame(values.T, rows[is_used], columns, copy=False)
