@@ -1,6 +1,6 @@
 """A column's cells as text, and their place for a message."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ POOL = pa.system_memory_pool()
 TEXT = pd.ArrowDtype(pa.string())
 CODED = pa.dictionary(pa.int32(), pa.string())
 
-Cells = pa.Array | pa.ChunkedArray
+Cells: TypeAlias = pa.Array | pa.ChunkedArray
 
 
 def cells_of(column: pd.Series) -> Cells:
@@ -39,13 +39,13 @@ def is_blank(column: pd.Series) -> np.ndarray:
     return np.asarray(pc.or_(pc.equal(cells, ""), pc.ascii_is_space(cells)))
 
 
-def encode(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+def encode(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
     """Each cell's position among some distinct cells, and those as text."""
     if column.dtype != pd.ArrowDtype(CODED) or column.hasnans:
         codes, uniques = pd.factorize(column, use_na_sentinel=False)
-        return codes.astype(np.min_scalar_type(len(uniques))), as_text(pd.Series(uniques)).tolist()
+        return codes.astype(np.min_scalar_type(len(uniques))), as_text(pd.Series(uniques))
     chunks = pa.chunked_array(pa.array(column)).unify_dictionaries(POOL).chunks
-    uniques = chunks[0].dictionary.to_pylist()
+    uniques = pd.Series(chunks[0].dictionary, dtype=TEXT)
     kind = np.min_scalar_type(len(uniques))
     return np.concatenate([c.indices for c in chunks], dtype=kind, casting="unsafe"), uniques
 

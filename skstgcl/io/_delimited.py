@@ -13,12 +13,14 @@ import pyarrow.csv
 
 from skstgcl.io._cells import CODED, POOL, as_text, first_cell, may_have
 from skstgcl.io._kinds import column_kinds
+from skstgcl.io._numbers import MISSING
 from skstgcl.io._options import Options
 from skstgcl.io._roles import named, time_columns
 
 Content = bytes | mmap.mmap
 
 _TEXT_TYPES = {kind: pd.ArrowDtype(kind) for kind in (pa.string(), CODED)}
+_NULLS = [spell(word) for word in MISSING for spell in (str.lower, str.upper, str.capitalize)]
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_LINES = 100
 _SAMPLE_ROWS = 20
@@ -83,7 +85,7 @@ def _read_cells(
 
     def read(kinds: list[pa.DataType]) -> pa.Table:
         types = dict(zip(names, kinds, strict=True))
-        converting = pyarrow.csv.ConvertOptions(column_types=types, null_values=[""])
+        converting = pyarrow.csv.ConvertOptions(column_types=types, null_values=_NULLS)
         return pyarrow.csv.read_csv(pa.py_buffer(data), reading, parsing, converting, POOL)
 
     def read_with_care() -> pa.Table:

@@ -11,7 +11,7 @@ from skstgcl.io._counters import rates
 from skstgcl.io._grid import Grid
 from skstgcl.io._options import Options
 from skstgcl.io._samples import Samples
-from skstgcl.io._times import SECOND
+from skstgcl.io._times import SECOND, distinct
 
 MAX_CELLS = 500_000_000
 
@@ -23,7 +23,7 @@ def fill(
     for samples in series:
         replicas[samples.name[:2]].append(samples)
     own_rows = grid.rows(stamps)
-    rows = np.union1d(own_rows, own_rows[:-1] + grid.step)
+    rows = distinct(np.append(own_rows, own_rows[:-1] + grid.step))
     if len(own_rows) * len(replicas) > MAX_CELLS:
         raise ValueError(
             f"{len(own_rows):,} rows of {len(replicas):,} series pass the limit of {MAX_CELLS:,} "
@@ -63,7 +63,8 @@ def fill(
             f"kept for {list_some(sorted(thinned))}. Pass `step` to choose.",
             stacklevel=3,
         )
-    is_used = np.isin(rows, own_rows)
+    is_used = np.zeros(len(rows), bool)
+    is_used[_positions(rows, own_rows)] = True
     is_used[~is_used] = ~np.isnan(values[:, ~is_used]).all(axis=0)
     columns = pd.MultiIndex.from_tuples(list(replicas), names=["service", "metric"])
     values = values if is_used.all() else values[:, is_used]

@@ -9,7 +9,7 @@ import pandas as pd
 from skstgcl.io._blocks import BLOCK, in_blocks
 from skstgcl.io._options import Options
 from skstgcl.io._samples import Samples
-from skstgcl.io._times import SECOND
+from skstgcl.io._times import SECOND, distinct
 
 _USUAL_STEPS = SECOND * np.outer([1, 60], [1, 2, 5, 10, 15, 20, 30, 60]).ravel()
 _JITTER_STEPS = 1.5
@@ -46,8 +46,8 @@ class Grid:
 
     def rows(self, stamps: np.ndarray) -> np.ndarray:
         """The times of the rows that the stamps fall in."""
-        blocks = in_blocks(lambda block: pd.unique(self.at_or_after(stamps[block])), len(stamps))
-        return np.unique(np.concatenate(blocks))
+        blocks = in_blocks(lambda block: distinct(self.at_or_after(stamps[block])), len(stamps))
+        return distinct(np.concatenate(blocks))
 
     def place(self, stamps: np.ndarray) -> Placement:
         """A row takes the last sample before it.

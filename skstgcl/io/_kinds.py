@@ -3,10 +3,12 @@
 import pyarrow as pa
 
 from skstgcl.io._cells import CODED, cast
+from skstgcl.io._numbers import MISSING
 from skstgcl.io._options import Options
 from skstgcl.io._roles import Roles, time_columns, value_columns
 
-_TIME_KINDS = (pa.timestamp("us"), pa.timestamp("us", "UTC"), pa.int64())
+_TIME_KINDS = [pa.timestamp(unit, zone) for unit in ("us", "ns") for zone in (None, "UTC")]
+_TIME_KINDS.append(pa.int64())
 
 
 def column_kinds(names: list[str], rows: list[list[str]], options: Options) -> list[pa.DataType]:
@@ -16,7 +18,8 @@ def column_kinds(names: list[str], rows: list[list[str]], options: Options) -> l
     times = time_columns(names, options.time)
 
     def fits(position: int, kind: pa.DataType) -> bool:
-        return cast(pa.array([row[position] for row in rows], pa.string()), kind) is not None
+        cells = [row[position] for row in rows if row[position].lower() not in MISSING]
+        return cast(pa.array(cells, pa.string()), kind) is not None
 
     kinds = [CODED if name in labels else pa.string() for name in names]
     if len(times) != 1 or not rows:
@@ -27,6 +30,10 @@ def column_kinds(names: list[str], rows: list[list[str]], options: Options) -> l
     # All or none: one column's decimal comma changes what 1.234 means in the others.
     values = set(value_columns(names, options) if labels else names) - {*labels, *times}
     measured = [position for position, name in enumerate(names) if name in values]
+    if values and labels:  # the other columns are labels too, unless they are ids or remarks
+        for position, cells in enumerate(zip(*rows, strict=True)):
+            if names[position] not in {*values, *times} and len(set(cells)) <= len(cells) / 2:
+                kinds[position] = CODED
     if options.decimal != "," and all(fits(position, pa.float64()) for position in measured):
         for position in measured:
             kinds[position] = pa.float64()

@@ -12,11 +12,12 @@ from skstgcl.io._blocks import in_blocks
 from skstgcl.io._cells import TEXT, Cells, as_text, cast, cells_of, first_cell, may_have, trimmed
 from skstgcl.io._units import base_unit
 
-_MISSING = (
-    "|-|undefined|null|none|nan|na|n/a|no data|<na>|\\n|#n/a|#div/0!|#value!|#num!|#ref!"
-    "|inf|+inf|-inf|infinity|+infinity|-infinity|∞|-∞"
-)
-_WORDS = {"true": "1", "false": "0"} | dict.fromkeys(_MISSING.split("|"), "nan")
+MISSING = [
+    *("", "-", "undefined", "null", "none", "nan", "na", "n/a", "no data", "<na>", "\\n"),
+    *("#n/a", "#div/0!", "#value!", "#num!", "#ref!"),
+    *("inf", "+inf", "-inf", "infinity", "+infinity", "-infinity", "∞", "-∞"),
+]
+_WORDS = {"true": "1", "false": "0"} | dict.fromkeys(MISSING, "nan")
 _GROUPS = " '\u2019\u00a0\u202f"
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
 _UNIT = r"[\s\p{Z}]*(?:[\pL%°/][^\d]*)?"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from skstgcl.io._cells import as_text, place
+from skstgcl.io._cells import as_text, encode, place
 from skstgcl.io._names import Name, selector_labels
 from skstgcl.io._options import Options
 from skstgcl.io._roles import unit_columns
@@ -22,7 +22,8 @@ class Samples:
 
 
 def collect_samples(table: Table, times: Times, options: Options) -> list[Samples]:
-    spare = {str(column.name): pd.factorize(column)[0] for column in table.spare}
+    coded = {str(column.name): encode(column)[0] for column in table.spare}
+    spare = {name: codes for name, codes in coded.items() if codes.any()}
     unit_cells = [as_text(c) for c in table.spare if unit_columns([str(c.name)])]
     stated_units = pd.Categorical(unit_cells[0]) if unit_cells else None
     collected: list[Samples] = []
@@ -31,9 +32,11 @@ def collect_samples(table: Table, times: Times, options: Options) -> list[Sample
         stamps = _join([times.of_series(part.rows) for part in parts])
         values = _join([part.numbers.values[part.rows] for part in parts])
         rows = _join([_row_numbers(part) for part in parts])
-        if not (np.isfinite(values).all() and (stamps[1:] > stamps[:-1]).all()):
+        is_in_order = (stamps[1:] >= stamps[:-1]).all()
+        if not (is_in_order and np.isfinite(values).all()):
             (kept,) = np.nonzero(np.isfinite(values))
-            kept = kept[_time_order(stamps[kept])]
+            if not is_in_order:
+                kept = kept[_time_order(stamps[kept])]
             stamps, values, rows = stamps[kept], values[kept], rows[kept]
         unit = _only_unit(name, parts, stated_units, table.index)
         if spare and len(stamps) > 1 and options.duplicates is None:
@@ -72,7 +75,8 @@ def _only_unit(
     for part in parts:
         numbers, rows = part.numbers, _row_numbers(part)
         if (units := stated if numbers.units is None else numbers.units) is not None:
-            counted = rows[np.abs(numbers.values[rows]) > 0]  # 0 is 0 in any unit
+            values = numbers.values[rows]
+            counted = rows[np.isfinite(values) & (values != 0)]  # 0 is 0 in any unit
             codes, firsts = np.unique(units.codes[counted], return_index=True)
             first_rows |= zip(units.categories[codes], counted[firsts], strict=True)
     if len(first_rows) > 1:
@@ -102,15 +106,15 @@ def _refuse_mixture(
     table: Table,
 ) -> None:
     """Series that a spare column tells apart, such as a status code, clash or take turns."""
-    gaps = np.diff(stamps)
-    clashes = (gaps == 0) & (np.diff(values) != 0)
-    short, long = np.quantile(gaps, [0.25, 0.75])
-    for label, codes in spare.items():
-        if len(rows) > 4 and len(pd.unique(codes[rows])) > len(rows) / 2:
-            continue  # an id or a remark, and no label
-        differs = np.diff(codes[rows]) != 0
+    for label, all_codes in spare.items():
+        codes = all_codes[rows]
+        differs = codes[1:] != codes[:-1]
+        if not differs.any() or (len(rows) > 4 and len(pd.unique(codes)) > len(rows) / 2):
+            continue  # the latter is an id or a remark, and no label
+        gaps = np.diff(stamps)
+        short, long = np.quantile(gaps, [0.25, 0.75])
         if not (len(rows) > 4 and long > 1.25 * short and differs.mean() > 0.4):
-            differs &= clashes
+            differs &= (gaps == 0) & (np.diff(values) != 0)
         if differs.any():
             where = f", first in {place(table.index, rows[np.argmax(differs) + 1])}"
             raise _several_series(name, label, where, table.metric_columns)

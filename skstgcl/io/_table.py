@@ -177,7 +177,7 @@ def _groups(frame: pd.DataFrame, roles: Roles) -> Iterator[tuple[dict[str, str],
     group, coded, n_groups = np.zeros(n_rows, np.uint8), {}, 1
     for name in roles.labels:
         codes, uniques = encode(frame[name])
-        coded[name] = codes, [*map(_names.clean, uniques)]
+        coded[name] = codes, [*map(_names.clean, uniques.tolist())]
         n_groups *= len(uniques)
         group = group.astype(np.min_scalar_type(n_groups), copy=False)
         group *= len(uniques)

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from skstgcl.io._blocks import in_blocks
-from skstgcl.io._cells import as_text, cast, cells_of, first_cell, may_have, place
+from skstgcl.io._cells import as_text, cast, cells_of, encode, first_cell, may_have, place
 from skstgcl.io._numbers import read_numbers
 from skstgcl.io._options import Options
 
@@ -85,7 +85,7 @@ def refuse_strays(times: Times, index: pd.Index, open_ends: tuple[bool, bool]) -
     """A mistyped year or a zero epoch lies far from all other rows."""
     if np.ptp(times.stamps) <= _STRAY_GAP:
         return
-    stamps = np.sort(pd.unique(times.stamps))
+    stamps = distinct(times.stamps)
     gaps = np.diff(stamps)
     if len(gaps) < 2:
         return
@@ -100,6 +100,12 @@ def refuse_strays(times: Times, index: pd.Index, open_ends: tuple[bool, bool]) -
                 f"The time {far} in {where} is {abs(far - close).days:,} days from the rest. Pass "
                 f"`{option}='{close}'` to leave it out, or `{option}='{far}'` to keep it."
             )
+
+
+def distinct(stamps: np.ndarray) -> np.ndarray:
+    """Sorted. np.unique hashes first, which is ten times slower on many different times."""
+    stamps = np.sort(stamps)
+    return stamps[np.append(True, stamps[1:] != stamps[:-1])]
 
 
 def _parse(column: pd.Series, options: Options) -> Times:
@@ -166,8 +172,7 @@ def _from_epoch(numbers: np.ndarray, text: pd.Series, unit: str | None) -> np.nd
 
 
 def _from_text(column: pd.Series, options: Options) -> Times:
-    codes, uniques = pd.factorize(column)
-    text = pd.Series(uniques)
+    codes, text = encode(column)
     if options.dayfirst is None and _year_may_be_first(text):
         raise ValueError(
             f"{first_cell(column, codes == 0)} may have the year first or last. Pass "
