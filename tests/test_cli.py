@@ -203,3 +203,10 @@ def test_help_loads_no_slow_library():
     assert "--timezone" in ended.stdout
     assert "argparse" in loaded
     assert not loaded & {"numpy", "pandas", "sklearn", "torch"}
+
+
+def test_a_run_leaves_no_temporary_file(files, tmp_path):
+    """It may run every minute."""
+    command = [sys.executable, "-m", "skstgcl", "score", files / "model", files / "test.csv"]
+    subprocess.run(command, capture_output=True, check=True, env=os.environ | {"TMPDIR": tmp_path})
+    assert not [path for path in tmp_path.rglob("*") if path.is_file()]

@@ -158,6 +158,11 @@ def test_plain_columns_are_services_whatever_their_names(read):
     }
 
 
+def test_as_many_commas_as_semicolons(read):
+    frame = read("Time;load, mean;load, peak\n15.01.2026 10:00;1,5;2,5\n")
+    assert frame.iloc[0].to_dict() == {("load, mean", "value"): 1.5, ("load, peak", "value"): 2.5}
+
+
 def test_names_stay_text(read):
     rows = [f"2026-01-15 10:00,{name},cpu,1\n" for name in ["007", "7", "null", "a__b", "1e3"]]
     frame = read("time,service,metric,value\n" + "".join(rows))
@@ -317,6 +322,8 @@ REFUSED = [
     (series("1768471200,1", "null,2"), "'2' in column 'cpu', line 3 has no time"),
     (series(*(f'{row},"x' for row in MINUTES[:2]), header="time,cpu,note"), "line 2 is not closed"),
     (reply().replace('"service"', '"team"').replace('"job"', '"zone"'), "No label of the series"),
+    (series("1.76847E+12,1", "1.76848E+12,2"), "line 2 is an epoch time that a spreadsheet"),
+    (series("2026-01-15 10:00,1,2", header="time,api,api"), "several have this name"),
     (series("46037.41,1", "46037.42,2"), "no plausible epoch"),
     (series("2026-01-15 10:00,,1", header="time,service,value"), "'service', is empty in line 2"),
     (series("2026-01-15,a,1,s", "2026-01-16,a,1,ms", header="time,app,value,unit"), "mixes units"),

@@ -35,14 +35,7 @@ def read_delimited(data: Content, encoding: str, options: Options) -> pd.DataFra
     below = [line for line in lines[last + 1 :] if _has_content(line) and not line.count('"') % 2]
     if not any(map(_has_content, lines[last + 1 :])) and len(lines) < _MOST_TITLE_LINES:
         raise ValueError(f"The file has no rows of data below line {last + 1}.")
-    try:
-        sample = "\n".join(line.rstrip("\r\n") for line in [lines[last], *below[:1]])
-        separator = csv.Sniffer().sniff(sample, _SEPARATORS).delimiter
-    except csv.Error:
-        raise ValueError(
-            f"The header in line {last + 1} and the row below it do not have the same number of "
-            "cells, separated by commas, semicolons, tabs or bars."
-        ) from None
+    separator = _separator([lines[last], *below[:1]], last + 1)
     rows = [
         next(csv.reader([line], delimiter=separator, skipinitialspace=True))
         for line in lines[: last + 1] + below[:_SAMPLE_ROWS]
@@ -55,6 +48,19 @@ def read_delimited(data: Content, encoding: str, options: Options) -> pd.DataFra
         return frame
     _refuse_open_quote(frame.iloc[:, -1])
     return _without_repeats(frame, rows[last])
+
+
+def _separator(header_and_row: list[str], line_number: int) -> str:
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list("\t;|,")  # commas are the likeliest within names and numbers
+    try:
+        sample = "\n".join(line.rstrip("\r\n") for line in header_and_row)
+        return sniffer.sniff(sample, _SEPARATORS).delimiter
+    except csv.Error:
+        raise ValueError(
+            f"The header in line {line_number} and the row below it do not have the same number "
+            "of cells, separated by commas, semicolons, tabs or bars."
+        ) from None
 
 
 def _read_cells(

@@ -131,10 +131,11 @@ def _several_series(name: Name, label: str, where: str, metric: list[str]) -> Va
 def _conflict(
     name: Name, times: Times, stamps: np.ndarray, values: np.ndarray, rows: pd.Index
 ) -> ValueError:
-    may_be_clocks = times.zone is None and rows.is_unique
-    clocks = " If the clocks went back then, pass `timezone` instead." * may_be_clocks
+    hint = " If the clocks went back then, pass `timezone` instead." * (times.zone is None)
+    if not rows.is_unique:
+        hint = " Or rename a column, since several have this name."
     return ValueError(
         f"The series {name} has two values at {times.label(stamps)[0]}: {values[0]:.15g} in "
         f"{place(rows, 0)}, and {values[1]:.15g} in {place(rows, 1)}. Pass `duplicates='first'`, "
-        f"`duplicates='last'` or `duplicates='mean'`.{clocks}"
+        f"`duplicates='last'` or `duplicates='mean'`.{hint}"
     )

@@ -127,6 +127,11 @@ def _parse(column: pd.Series, options: Options) -> Times:
             raise ValueError(f"{first_cell(text, index.isna())} does not fit `time_format`.")
     if not re.fullmatch(r"-?\d+([.,]\d+)?([eE]\+?\d+)?", text.iloc[0]):
         return _from_text(text, options)
+    if re.fullmatch(r"\d[.,]\d{1,6}E\+\d\d", text.iloc[0]):
+        raise ValueError(
+            f"{first_cell(text, [True])} is an epoch time that a spreadsheet has rounded. Use the "
+            "original export, or format the column as whole numbers before saving."
+        )
     numbers = read_numbers(text, "," if may_have(pa.array(text), ",") else ".")
     if (is_odd := ~np.isfinite(numbers.values)).any():
         raise ValueError(f"{first_cell(text, is_odd)} is not an epoch time. Remove that row.")

@@ -18,9 +18,12 @@ class NeighbourGraphConv(MessagePassing):
 
     def forward(self, states: Tensor, edges: Tensor, adjacency: Tensor) -> Tensor:
         """``edges`` is (2, neighbour × node), and ``adjacency`` (neighbour, node, batch, time)."""
-        # propagate_type: (x: Tensor, adjacency: Tensor)
         mixed = self.propagate(edges, x=states, adjacency=adjacency)
         return states + self.own(states).add_(self.others(mixed)).relu_()
+
+    def propagate(self, edges: Tensor, **tensors: Tensor) -> Tensor:
+        """Unless this is overridden, each process leaves a generated file in the temp folder."""
+        return super().propagate(edges, **tensors)
 
     def message(self, x_j: Tensor, adjacency: Tensor) -> Tensor:
         return x_j.view(-1, *adjacency.shape).mul_(adjacency)
