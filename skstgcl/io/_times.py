@@ -20,7 +20,7 @@ _NO_TIME = np.iinfo(np.int64).min
 _EPOCH_UNITS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
 _PLAUSIBLE_EPOCH = (6.3e8 * SECOND, 4.1e9 * SECOND)  # 1990 to 2100
 _OFFSET = r"(?i):\d\d(?:[.,]\d+)?\s*(?:[ap]m)?\s*(?:Z|UTC|GMT|[-+]\d\d?(?::?\d\d)?)$"
-_SHORT_DATE = r"^(\d\d)/(\d\d?)/(\d\d)\b"
+_SHORT_DATE = r"^(?P<first>\d\d)/(?P<month>\d\d?)/(?P<last>\d\d)\b"
 _YEAR_LAST = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4}),?(\s|T|$)"
 # dateutil fills in a missing year, and ignores or misreads a zone such as EST.
 _SAFE_IN_WORDS = r"(?i)^.*\b\d{4}\b.*(?:\d|[ap]m|\dZ|UTC|GMT)$"
