@@ -11,13 +11,13 @@ import pandas as pd
 
 from skstgcl.io import read_metrics
 
-N_SERVICES, N_METRICS = 50, 10
+N_METRICS = 10
 
 
-def long_table(n_rows):
+def long_table(n_rows, n_services=50):
     rng = np.random.default_rng(0)
-    minute, series = np.divmod(np.arange(n_rows), N_SERVICES * N_METRICS)
-    services = [f"service-{number}" for number in range(N_SERVICES)]
+    minute, series = np.divmod(np.arange(n_rows), n_services * N_METRICS)
+    services = [f"service-{number}" for number in range(n_services)]
     metrics = [f"metric_{number}" for number in range(N_METRICS)]
     return pd.DataFrame(
         {
@@ -43,6 +43,8 @@ FORMS = {
     "ISO times": (lambda table: table, {}),
     "epoch ms, jittered": (lambda table: as_epoch(jittered(table)), {}),
     "ISO times, jittered, shuffled": (lambda t: jittered(t).sample(frac=1, random_state=0), {}),
+    "sorted by series": (lambda table: table.sort_values(["service", "metric", "time"]), {}),
+    "10,000 series": (lambda table: long_table(len(table), n_services=1000), {}),
     "decimal commas": (lambda table: table, {"sep": ";", "decimal": ","}),
     "units in cells": (lambda table: table.assign(value=table.value.astype(str) + " ms"), {}),
 }

@@ -18,6 +18,7 @@ MISSING = [
     *("inf", "+inf", "-inf", "infinity", "+infinity", "-infinity", "∞", "-∞"),
 ]
 _WORDS = {"true": "1", "false": "0"} | dict.fromkeys(MISSING, "nan")
+_DIGITS_TO_ONES = bytes.maketrans(b"23456789", b"1" * 8)
 _GROUPS = " '\u2019\u00a0\u202f"
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
 _UNIT = r"[\s\p{Z}]*(?:[\pL%°/][^\d]*)?"
@@ -61,25 +62,35 @@ def _from_text(cells: Cells, mark: str) -> Numbers:
         if (values := cast(plain, pa.float64())) is not None:
             return Numbers(values)
 
-    # One regular expression checks the cells. Trimming takes them apart far faster than another.
+    # The slow checks run on the few shapes. Trimming then takes the cells themselves apart.
     cells = _replaced(cells, "\u2212", "-")
-    is_number = _fits(cells, mark)
-    rests = pc.utf8_ltrim(cells, f"0123456789.,+-{_GROUPS}")
-    codes, rests = pd.factorize(pd.Series(pc.if_else(is_number, rests, ""), dtype=TEXT))
-    units = [re.sub(f"^{_EXPONENT}", "", rest).strip() for rest in rests]
-    number = pc.utf8_rtrim(cells, "".join({*"".join(rests), *_GROUPS} - set("0123456789")))
+    codes, shapes = _shapes(cells)
+    is_number = _fits(shapes, mark)
+    rests = pc.utf8_ltrim(pc.if_else(is_number, shapes, ""), f"01.,+-{_GROUPS}").to_pylist()
+    unit_of = {rest: re.sub(f"^{_EXPONENT}", "", rest).strip() for rest in set(rests)}
+    number = pc.utf8_rtrim(cells, "".join({*"".join(unit_of), *_GROUPS} - set("01")))
     for group in _GROUPS + _other(mark):
-        number = _replaced(number, group, "")
+        number = _replaced(number, group, "") if may_have(shapes, group) else number
     number = _replaced(number, ",", ".")
     if not pc.all(is_number).as_py():
         word = pc.index_in(pc.ascii_lower(cells), pa.array(list(_WORDS)))
-        number = pc.if_else(is_number, number, pc.take([*_WORDS.values()], word))
+        number = pc.if_else(is_number.take(codes), number, pc.take([*_WORDS.values()], word))
     values = number.cast(pa.float64()).to_numpy(zero_copy_only=False)
     is_unread = number.is_null().to_numpy(zero_copy_only=False)
-    if not any(units):
+    if not any(unit_of.values()):
         return Numbers(values, is_unread)
-    factors, bases = zip(*map(base_unit, units), strict=True)
+    base_of = {rest: base_unit(unit) for rest, unit in unit_of.items()}
+    factors, bases = zip(*map(base_of.__getitem__, rests), strict=True)
     return Numbers(values * np.take(factors, codes), is_unread, pd.Categorical(bases).take(codes))
+
+
+def _shapes(cells: Cells) -> tuple[np.ndarray, pa.Array]:
+    """Each cell's position among the distinct ones, once the digits 2 to 9 are written as 1."""
+    joined = pa.concat_arrays(getattr(cells, "chunks", [cells]))
+    _, ends, content = joined.buffers()
+    ones = pa.py_buffer(content.to_pybytes().translate(_DIGITS_TO_ONES))
+    coded = pa.StringArray.from_buffers(len(joined), ends, ones).dictionary_encode()
+    return coded.indices.to_numpy(), coded.dictionary
 
 
 def find_decimal(columns: list[pd.Series], preferred: str | None) -> str | None:
