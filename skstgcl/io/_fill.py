@@ -49,7 +49,7 @@ def fill(
             held = held[times[held] < rows[-1]]
             for at, new in [(times, levels), (times[held] + grid.step, levels[held])]:
                 if len(at):
-                    where = _positions(rows, at)
+                    where = _positions(rows, at, grid.step)
                     if len(group) > 1:
                         old = column[where]
                         new = np.fmax(old, new) if merge == "max" else np.nan_to_num(old) + new
@@ -64,14 +64,18 @@ def fill(
             stacklevel=3,
         )
     is_used = np.zeros(len(rows), bool)
-    is_used[_positions(rows, own_rows)] = True
+    is_used[_positions(rows, own_rows, grid.step)] = True
     is_used[~is_used] = ~np.isnan(values[:, ~is_used]).all(axis=0)
     columns = pd.MultiIndex.from_tuples(list(replicas), names=["service", "metric"])
     values = values if is_used.all() else values[:, is_used]
     return pd.DataFrame(values.T, rows[is_used], columns, copy=False)
 
 
-def _positions(rows: np.ndarray, times: np.ndarray) -> slice | np.ndarray:
-    """A series with no gap needs no search."""
-    first, last = np.searchsorted(rows, times[[0, -1]])
-    return slice(first, last + 1) if last - first < len(times) else np.searchsorted(rows, times)
+def _positions(rows: np.ndarray, times: np.ndarray, step: int) -> slice | np.ndarray:
+    """Only rows with a gap among them need a search."""
+    first, last = rows.searchsorted(times[0]), rows.searchsorted(times[-1])
+    if last - first < len(times):
+        return slice(first, last + 1)
+    if times[-1] - times[0] == (last - first) * step:
+        return first + (times - times[0]) // step
+    return rows.searchsorted(times)

@@ -13,6 +13,7 @@ from skstgcl.io._times import SECOND, distinct
 
 _USUAL_STEPS = SECOND * np.outer([1, 60], [1, 2, 5, 10, 15, 20, 30, 60]).ravel()
 _JITTER_STEPS = 1.5
+_GAPS = 10_000
 
 
 class Placement(NamedTuple):
@@ -68,12 +69,14 @@ class Grid:
 
 def _own_step(series: list[Samples]) -> int | None:
     """The median gap of the median series, as the round figure that jitter has blurred."""
-    stamps = [samples.stamps[:10_000] for samples in series if len(samples.stamps) > 1]
+    stamps = [samples.stamps for samples in series if len(samples.stamps) > 1]
     if not stamps:
         return None
-    medians = [_lower_median(np.diff(each)) for each in stamps]
+    shared = {id(each): each for each in stamps}
+    median_of = {key: _lower_median(np.diff(each[:_GAPS])) for key, each in shared.items()}
+    medians = [median_of[id(each)] for each in stamps]
     step = _lower_median(np.array(medians))
-    gaps = np.diff(stamps[medians.index(step)])
+    gaps = np.diff(stamps[medians.index(step)][:_GAPS])
     if len(gaps) > 3 and np.mean(gaps % step == 0) > 0.9:
         return step
     usual = int(_USUAL_STEPS[np.abs(np.log(_USUAL_STEPS / step)).argmin()])
