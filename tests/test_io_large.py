@@ -104,3 +104,15 @@ def test_types_and_blocks_change_nothing(tmp_path_factory, odd_cells, is_long):
         patch.setattr(_blocks, "BLOCK", 7)
         path = saved(table, tmp_path_factory.getbasetemp())
         assert outcome(read_metrics, path) == as_text_in_one_block
+
+
+def test_the_grid_does_not_depend_on_the_order_of_the_rows():
+    """Prometheus scrapes each target at its own second."""
+    times = pd.date_range(START, periods=_blocks.BLOCK, freq="min")
+    table = pd.concat(
+        pd.DataFrame({"time": times + pd.Timedelta(seconds=second), "service": name, "value": 1.0})
+        for name, second in [("api", 17), ("db", 41)]
+    )
+    frame = to_wide(table)
+    assert (frame.index.second == 0).all()
+    assert_frame_equal(to_wide(table[::-1]), frame, check_like=True)

@@ -44,8 +44,8 @@ def read_delimited(data: Content, encoding: str, options: Options) -> pd.DataFra
     kinds = column_kinds(names, rows[last + 1 :], options)
 
     frame = _read_cells(data, encoding, separator, last + 1, kinds).set_axis(names, axis=1)
-    if not isinstance(frame.dtypes.iloc[-1], pd.ArrowDtype):  # both would have failed to parse
-        return frame
+    if not isinstance(frame.dtypes.iloc[-1], pd.ArrowDtype):
+        return frame  # an open quote or a repeated header is no number or time
     _refuse_open_quote(frame.iloc[:, -1])
     return _without_repeats(frame, rows[last])
 

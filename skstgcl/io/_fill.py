@@ -2,13 +2,14 @@
 
 import warnings
 from collections import defaultdict
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
 from skstgcl._panel.table import list_some
 from skstgcl.io._counters import rates
-from skstgcl.io._grid import Grid
+from skstgcl.io._grid import Grid, Placement
 from skstgcl.io._options import Options
 from skstgcl.io._samples import Samples
 from skstgcl.io._times import SECOND, distinct
@@ -37,24 +38,16 @@ def fill(
         merge = options.merge or ("sum" if is_counter else "mean")
         n_reports = np.zeros(len(rows))
         for samples in (samples for samples in group if len(samples.stamps)):
-            if samples.stamps is not placed:
+            if samples.stamps is not placed:  # series that are scraped together share them
                 placed, placement = samples.stamps, grid.place(samples.stamps)
-            kept, times, held = placement
-            if len(kept) < 0.6 * len(samples.stamps) - 2 and not is_counter:
+            if len(placement.kept) < 0.6 * len(samples.stamps) - 2 and not is_counter:
                 thinned.add(quantity)
-            if is_counter:  # whose first sample has no rate
-                levels, times, held = rates(samples, kept), times[1:], held[held > 0] - 1
-            else:
-                levels = samples.values[kept]
-            held = held[times[held] < rows[-1]]
-            for at, new in [(times, levels), (times[held] + grid.step, levels[held])]:
-                if len(at):
-                    where = _positions(rows, at, grid.step)
-                    if len(group) > 1:
-                        old = column[where]
-                        new = np.fmax(old, new) if merge == "max" else np.nan_to_num(old) + new
-                        n_reports[where] += 1
-                    column[where] = new
+            for where, new in _cells(samples, placement, is_counter, rows, grid.step):
+                if len(group) > 1:
+                    old = column[where]
+                    new = np.fmax(old, new) if merge == "max" else np.nan_to_num(old) + new
+                    n_reports[where] += 1
+                column[where] = new
         if merge == "mean" and len(group) > 1:
             column /= np.maximum(n_reports, 1)
     if thinned and options.step is None:
@@ -69,6 +62,21 @@ def fill(
     columns = pd.MultiIndex.from_tuples(list(replicas), names=["service", "metric"])
     values = values if is_used.all() else values[:, is_used]
     return pd.DataFrame(values.T, rows[is_used], columns, copy=False)
+
+
+def _cells(
+    samples: Samples, placement: Placement, is_counter: bool, rows: np.ndarray, step: int
+) -> Iterator[tuple[slice | np.ndarray, np.ndarray]]:
+    """Positions among the rows and their values: the samples' own, then those that are held."""
+    kept, times, held = placement
+    if is_counter:  # whose first sample has no rate
+        levels, times, held = rates(samples, kept), times[1:], held[held > 0] - 1
+    else:
+        levels = samples.values[kept]
+    if len(times):
+        yield _positions(rows, times, step), levels
+    if len(held := held[times[held] < rows[-1]]):
+        yield _positions(rows, times[held] + step, step), levels[held]
 
 
 def _positions(rows: np.ndarray, times: np.ndarray, step: int) -> slice | np.ndarray:

@@ -13,7 +13,7 @@ from skstgcl.io._times import SECOND, distinct
 
 _USUAL_STEPS = SECOND * np.outer([1, 60], [1, 2, 5, 10, 15, 20, 30, 60]).ravel()
 _JITTER_STEPS = 1.5
-_GAPS = 10_000
+_MOST_STAMPS = 10_000
 
 
 class Placement(NamedTuple):
@@ -39,7 +39,10 @@ class Grid:
             )
         if "phase" in options.earlier:
             return cls(step, options.earlier["phase"] % step)
-        phases, counts = np.unique(pd.unique(stamps[:BLOCK]) % step, return_counts=True)
+        if len(stamps) > BLOCK:  # a sample that does not depend on the order of the rows
+            earliest = (samples.stamps[: BLOCK // len(series) + 1] for samples in series)
+            stamps = np.concatenate([[stamps.min()], *earliest])
+        phases, counts = np.unique(pd.unique(stamps) % step, return_counts=True)
         return cls(step, int(phases[counts.argmax()]) if counts.max() > 0.75 * counts.sum() else 0)
 
     def at_or_after(self, stamps: np.ndarray) -> np.ndarray:
@@ -73,10 +76,10 @@ def _own_step(series: list[Samples]) -> int | None:
     if not stamps:
         return None
     shared = {id(each): each for each in stamps}
-    median_of = {key: _lower_median(np.diff(each[:_GAPS])) for key, each in shared.items()}
+    median_of = {key: _lower_median(np.diff(each[:_MOST_STAMPS])) for key, each in shared.items()}
     medians = [median_of[id(each)] for each in stamps]
     step = _lower_median(np.array(medians))
-    gaps = np.diff(stamps[medians.index(step)][:_GAPS])
+    gaps = np.diff(stamps[medians.index(step)][:_MOST_STAMPS])
     if len(gaps) > 3 and np.mean(gaps % step == 0) > 0.9:
         return step
     usual = int(_USUAL_STEPS[np.abs(np.log(_USUAL_STEPS / step)).argmin()])

@@ -159,7 +159,7 @@ def _from_epoch(numbers: np.ndarray, text: pd.Series, unit: str | None) -> np.nd
     least, most = numbers.min(), numbers.max()
     small, large = np.searchsorted(sizes, [least, most])
     by_size = np.take(factors, small if small == large else np.searchsorted(sizes, numbers))
-    stamps = numbers * _EPOCH_UNITS.get(str(unit), by_size)
+    stamps = np.multiply(numbers, _EPOCH_UNITS.get(str(unit), by_size), dtype=np.float64)
     is_odd = (stamps < _PLAUSIBLE_EPOCH[0]) | (stamps > _PLAUSIBLE_EPOCH[1])
     if is_odd.any() and (unit in _EPOCH_UNITS or is_odd.mean() < 0.5):
         is_odd = np.abs(stamps) > 9e15  # past the year 2250; the others are left to refuse_strays
