@@ -2,13 +2,13 @@
 
 import argparse
 from functools import cache
-from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pandas as pd
 from cases import simulated_case
 from joblib import Parallel, delayed
 from measures import MEASURES, measure
+from options import parse_experiment
 from threadpoolctl import threadpool_limits
 
 from skstgcl import AdaptiveSTGraphDetector
@@ -63,18 +63,13 @@ def draw(rows, path):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sweeps", nargs="+", choices=SWEEPS, default=list(SWEEPS))
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
-    parser.add_argument("--jobs", type=int, default=1)
-    parser.add_argument("--output", type=Path, default=Path("results"))
-    parser.add_argument("--quick", action="store_true", help="tiny runs that only test the script")
-    args = parser.parse_args()
-    args.output.mkdir(parents=True, exist_ok=True)
+    args = parse_experiment(parser)
 
     rows = pd.concat(
         Parallel(args.jobs, verbose=not args.quick)(
             delayed(judge)(sweep, SWEEPS[sweep][1][:: 4 if args.quick else 1], seed, args.quick)
             for sweep in args.sweeps
-            for seed in args.seeds[: 1 if args.quick else None]
+            for seed in args.seeds
         )
     )
     rows.to_csv(args.output / "figures.csv", index=False)

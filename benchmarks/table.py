@@ -2,13 +2,13 @@
 
 import argparse
 import time
-from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pandas as pd
 from cases import labelled_cases, simulated_case
 from joblib import Parallel, delayed
 from measures import MEASURES, measure
+from options import parse_experiment
 from peers import make_peers
 from threadpoolctl import threadpool_limits
 
@@ -57,19 +57,14 @@ def draw(table, title, path):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", help="real cases; by default, simulated ones")
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--models", nargs="+", help="only these rows")
     parser.add_argument("--lstmad-epochs", type=int, default=50, help="50 is PyOD's default")
-    parser.add_argument("--jobs", type=int, default=1)
-    parser.add_argument("--output", type=Path, default=Path("results"))
-    parser.add_argument("--quick", action="store_true", help="tiny runs that only test the script")
-    args = parser.parse_args()
-    args.output.mkdir(parents=True, exist_ok=True)
+    args = parse_experiment(parser)
 
     rows = pd.DataFrame(
         Parallel(args.jobs, verbose=not args.quick)(
             delayed(judge)(name, model, case, seed)
-            for seed in args.seeds[: 1 if args.quick else None]
+            for seed in args.seeds
             for case in (
                 labelled_cases(args.folder) if args.folder else [simulated_case(seed, args.quick)]
             )

@@ -12,13 +12,14 @@ POOL = pa.system_memory_pool()
 
 TEXT = pd.ArrowDtype(pa.string())
 CODED = pa.dictionary(pa.int32(), pa.string())
+TEXT_DTYPES = {pa.string(): TEXT, CODED: pd.ArrowDtype(CODED)}
 
 Cells: TypeAlias = pa.Array | pa.ChunkedArray
 
 
 def cells_of(column: pd.Series) -> Cells:
     """With "" where a cell is missing."""
-    is_arrow = column.dtype in (TEXT, pd.ArrowDtype(CODED))
+    is_arrow = column.dtype in TEXT_DTYPES.values()
     cells = pa.array(column if is_arrow else column.astype("string[pyarrow]")).cast(pa.string())
     return cells.fill_null("") if cells.null_count else cells
 
@@ -41,7 +42,7 @@ def is_blank(column: pd.Series) -> np.ndarray:
 
 def encode(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
     """Each cell's position among some distinct cells, and those as text."""
-    if column.dtype != pd.ArrowDtype(CODED) or column.hasnans:
+    if column.dtype != TEXT_DTYPES[CODED] or column.hasnans:
         codes, uniques = pd.factorize(column, use_na_sentinel=False)
         return codes.astype(np.min_scalar_type(len(uniques))), as_text(pd.Series(uniques))
     chunks = pa.chunked_array(pa.array(column)).unify_dictionaries(POOL).chunks

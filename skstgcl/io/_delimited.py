@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from skstgcl.io._cells import CODED, POOL, as_text, first_cell, may_have
+from skstgcl.io._cells import CODED, POOL, TEXT_DTYPES, as_text, first_cell, may_have
 from skstgcl.io._kinds import column_kinds
 from skstgcl.io._numbers import MISSING
 from skstgcl.io._options import Options
@@ -19,7 +19,6 @@ from skstgcl.io._roles import named, time_columns
 
 Content = bytes | mmap.mmap
 
-_TEXT_TYPES = {kind: pd.ArrowDtype(kind) for kind in (pa.string(), CODED)}
 _NULLS = [spell(word) for word in MISSING for spell in (str.lower, str.upper, str.capitalize)]
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_LINES = 100
@@ -114,7 +113,7 @@ def _read_cells(
             f"has {width}: {malformed[0].text[:60]!r}. Correct or remove that line."
         ) from None
     lines = pd.RangeIndex(above + 1, above + 1 + len(table) + len(skipped), name="line")
-    frame = table.to_pandas(POOL, types_mapper=_TEXT_TYPES.get, split_blocks=True)
+    frame = table.to_pandas(POOL, types_mapper=TEXT_DTYPES.get, split_blocks=True)
     return frame.set_axis(lines.drop(skipped) if skipped else lines)
 
 

@@ -63,7 +63,7 @@ def _row_numbers(part: Part) -> np.ndarray:
 
 
 def _time_order(stamps: np.ndarray) -> np.ndarray:
-    """Equal stamps keep their order. Only they need the stable sort, which is ten times slower."""
+    """Equal stamps keep their order. Only they need the stable sort, which is far slower."""
     order = np.argsort(stamps)
     return order if np.diff(stamps[order]).all() else np.argsort(stamps, kind="stable")
 
@@ -73,9 +73,8 @@ def _only_unit(
 ) -> str:
     first_rows: dict[str, int] = {}
     for part in parts:
-        numbers, rows = part.numbers, _row_numbers(part)
-        if (units := stated if numbers.units is None else numbers.units) is not None:
-            values = numbers.values[rows]
+        if (units := stated if part.numbers.units is None else part.numbers.units) is not None:
+            rows, values = _row_numbers(part), part.numbers.values[part.rows]
             counted = rows[np.isfinite(values) & (values != 0)]  # 0 is 0 in any unit
             codes, firsts = np.unique(units.codes[counted], return_index=True)
             first_rows |= zip(units.categories[codes], counted[firsts], strict=True)

@@ -140,9 +140,8 @@ def _parse(column: pd.Series, options: Options) -> Times:
 
 def _from_iso(column: pd.Series) -> Times | None:
     cells = cells_of(column)
-    zone = None if cast(cells[:1], pa.timestamp("us")) is not None else "UTC"
-    kind = pa.timestamp("us", zone)
-    if cast(cells[:1], kind) is None:
+    kinds = (pa.timestamp("us", zone) for zone in (None, "UTC"))
+    if (kind := next((k for k in kinds if cast(cells[:1], k) is not None), None)) is None:
         return None
     stamps = np.empty(len(cells), np.int64)
 
@@ -151,7 +150,7 @@ def _from_iso(column: pd.Series) -> Times | None:
             stamps[block] = parsed.view(np.int64)
         return parsed is not None
 
-    return Times(stamps, zone) if all(in_blocks(read, len(cells))) else None
+    return Times(stamps, kind.tz) if all(in_blocks(read, len(cells))) else None
 
 
 def _from_epoch(numbers: np.ndarray, text: pd.Series, unit: str | None) -> np.ndarray:

@@ -6,11 +6,9 @@ from collections.abc import Iterable
 from types import ModuleType
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from skstgcl._panel.clock import LONG_GAP_STEPS, Clock
-from skstgcl._panel.table import Table
 
 ALARM, DATA, MUTED = "#c0392b", "#1f4e79", "#7f7f7f"
 
@@ -63,8 +61,6 @@ def broken_at_gaps(values: pd.Series | pd.DataFrame) -> Any:
     index = values.index
     if not isinstance(index, pd.DatetimeIndex) or len(index) < 2:
         return values
-    clock = Clock.learn(index)
-    (after,) = np.nonzero(
-        clock.steps_since_previous(Table(np.empty((len(index), 0)), index), None) > LONG_GAP_STEPS
-    )
-    return values.reindex(index.union(index[after - 1] + pd.Timedelta(seconds=clock.step)))
+    step = Clock.learn(index).step
+    before_gap = index[:-1][(index[1:] - index[:-1]).total_seconds() / step > LONG_GAP_STEPS]
+    return values.reindex(index.union(before_gap + pd.Timedelta(seconds=step)))
