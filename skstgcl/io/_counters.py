@@ -1,55 +1,63 @@
 """Counters, which only rise until their process restarts, and their rates."""
 
-from collections import defaultdict
+import re
 
 import numpy as np
 
-from skstgcl._panel.table import list_some
-from skstgcl.io._options import Options
+from skstgcl.io._grid import Grid
+from skstgcl.io._options import Options, require
 from skstgcl.io._samples import Samples
 from skstgcl.io._times import SECOND
 
-_SUFFIXES = ("_total", "_count", "_sum", "_bucket")
+COUNTER_NAME = re.compile(r"_(total|count|sum|bucket)(/|$)", re.IGNORECASE)
 
 
-def find_counters(series: list[Samples], options: Options, already_rates: list[str]) -> list[str]:
-    """The name must say so and the data agree: ``thread_count`` is a gauge."""
-    quantities = list(dict.fromkeys(samples.name.quantity for samples in series))
-    if absent := sorted(set(options.given.get("counters", ())) - set(quantities)):
-        raise ValueError(
-            f"`counters` names {absent[0]!r}, which is not among {list_some(quantities)}."
-        )
-    if "counters" in options.given:
-        return options.given["counters"]
-    inherited = set(options.counters or ())
-    moves: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(4, int))
+def find_counters(series: list[Samples], options: Options, stored: dict, done: list) -> list[str]:
+    """``stored`` gives each query's name on its server, and ``done`` are rates already."""
+    moves: dict[str, np.ndarray] = {}
     for samples in series:
-        name = samples.name.quantity
-        if name not in already_rates and (name in inherited or name.lower().endswith(_SUFFIXES)):
-            steps = np.diff(samples.values)
-            # A restart leaves about one step's count. Any other fall speaks for a gauge.
-            dips = (steps < 0) & (samples.values[1:] > 2 * steps.max(initial=0))
-            moves[name] += np.sum([steps > 0, steps == 0, steps < 0, dips], axis=1)
-    if options.counters is None:
-        return [name for name, counts in moves.items() if _is_counter(name, *counts)]
-    for name, (n_rises, _, n_falls, _) in moves.items():
-        if name in inherited and n_falls > max(5, n_rises / 2):
-            raise ValueError(
-                f"{name!r} was a counter in the training data, but often falls here. If it is a "
-                "rate already, pass `counters` without it."
-            )
-    return options.counters
+        moves[samples.name.quantity] = moves.get(samples.name.quantity, 0) + _moves(samples.values)
+    stems = {name: name.partition("/")[0] for name in moves}  # of names such as "hits/500"
+    listed = options.counters or []
+    with_labels = [name for name in moves if stems[name] in listed]
+    counters = list(dict.fromkeys(listed + with_labels + done))
+    if "counters" in options.given:
+        require("counters", [*dict.fromkeys([*moves, *stems.values(), *stored])], options, str)
+        return counters
+    settled = "\n".join(options.earlier.get(key, "") for key in ("services", "metrics")).split("\n")
+    for name, (n_rises, n_flat, n_falls, n_dips) in moves.items():
+        if name in counters and name not in done and n_falls > max(5, n_rises / 2):
+            advice = "If it is a rate already, pass `counters` without it."
+            raise ValueError(f"{name!r} was a counter in training, but often falls here. {advice}")
+        # The name must say so and the data agree: thread_count is a gauge.
+        suffix = COUNTER_NAME.search(stored.get(name, stored.get(stems[name], name)))
+        may_count = suffix and (suffix[1].lower() == "total" or n_rises > max(n_flat / 10, 5))
+        is_gauge = n_dips > n_rises / 20 or n_falls > max(1, n_rises / 4)
+        if may_count and not is_gauge and name not in settled + counters:
+            counters.append(name)
+    return counters
 
 
-def rates(samples: Samples, kept: np.ndarray) -> np.ndarray:
-    """The rise per second between kept samples. After a fall the count began again at 0."""
+def _moves(values: np.ndarray) -> np.ndarray:
+    steps = np.diff(values)
+    # A restart leaves about one step's count. Any other fall is a dip, which speaks for a gauge.
+    dips = (steps < 0) & (values[1:] > 2 * steps.max(initial=0))
+    return np.sum([steps > 0, steps == 0, steps < 0, dips], axis=1)
+
+
+def rates(samples: Samples, ages: np.ndarray, grid: Grid) -> Samples:
+    """The rise per second up to each sample that has a row; NaN for the first.
+
+    A server repeats a sample until the next scrape, so time is counted between the scrapes.
+    """
     rises = np.diff(samples.values, prepend=samples.values[:1])
-    rises = np.where(rises < 0, samples.values, rises)
-    between = np.add.reduceat(rises, np.r_[0, kept[:-1] + 1])[1:]
-    return between / (np.diff(samples.stamps[kept]) / SECOND)
-
-
-def _is_counter(name: str, n_rises: int, n_flat: int, n_falls: int, n_dips: int) -> bool:
-    if n_dips > n_rises / 20 or n_falls > max(1, n_rises / 4):
-        return False
-    return name.lower().endswith("_total") or n_rises > max(n_flat / 10, 5)
+    counts = np.cumsum(np.where(rises < 0, samples.values, rises))  # a fall is a restart at 0
+    kept = samples._replace(values=counts).take(grid.last_of_rows(samples.stamps))
+    age = ages[kept.rows]
+    scraped = kept.stamps - age
+    is_new = np.diff(scraped, prepend=-np.inf) > 0
+    scrapes, latest = scraped[is_new], np.cumsum(is_new) - 1
+    intervals = np.diff(scrapes, prepend=np.nan)
+    per_second = np.diff(kept.values[is_new], prepend=0) / (intervals / SECOND)
+    is_stale = ~is_new & (age >= (intervals * grid.lifetimes(scrapes))[latest])
+    return kept._replace(values=per_second[latest], is_rate=True).take(~is_stale)

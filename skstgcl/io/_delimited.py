@@ -1,177 +1,99 @@
-"""Delimited text to a table, whose index is the line number."""
+"""Delimited text to a table of text cells, whose index is the line number."""
 
-import contextlib
 import csv
 import io
-import itertools
-import mmap
 import re
+from itertools import islice, pairwise, takewhile
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.csv
+from pyarrow.csv import ConvertOptions, InvalidRow, ParseOptions, ReadOptions, read_csv
 
-from skstgcl.io._cells import CODED, POOL, TEXT_DTYPES, as_text, first_cell, may_have
-from skstgcl.io._kinds import column_kinds
-from skstgcl.io._numbers import MISSING
-from skstgcl.io._options import Options
-from skstgcl.io._roles import named, time_columns
+from skstgcl.io._cells import refuse
+from skstgcl.io._names import METRIC, SERVICE, named, time_columns
 
-Content = bytes | mmap.mmap
-
-_NULLS = [spell(word) for word in MISSING for spell in (str.lower, str.upper, str.capitalize)]
-_SEPARATORS = ",;\t|"
-_MOST_TITLE_LINES = 100
-_SAMPLE_ROWS = 20
+_SEPARATORS = "\t;|,"  # commas last, as the likeliest within names and numbers
 _TIME = re.compile(r"[\s\"]*(\d{4}[-/.]\d\d?[-/.]\d|\d\d?[-/.]\d\d?[-/.]\d{4}|\d{10,19}\b)")
-_HAS_TIME = re.compile(rf"\d:\d\d|{_TIME.pattern}")
+_INFLUX_ANNOTATIONS = ["#group", "#datatype", "#default"]
 
 
-def read_delimited(data: Content, encoding: str, options: Options) -> pd.DataFrame:
-    text = io.TextIOWrapper(pa.BufferReader(data), encoding, newline="")
-    lines = list(itertools.islice(text, _MOST_TITLE_LINES))
-    last, is_named = _find_header(lines, options.time)
-    below = [line for line in lines[last + 1 :] if _has_content(line) and not line.count('"') % 2]
-    if not any(map(_has_content, lines[last + 1 :])) and len(lines) < _MOST_TITLE_LINES:
-        raise ValueError(f"The file has no rows of data below line {last + 1}.")
-    separator = _separator([lines[last], *below[:1]], last + 1)
-    rows = [
-        next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        for line in lines[: last + 1] + below[:_SAMPLE_ROWS]
-    ]
-    names = _column_names(rows[: last + 1], is_named)
-    kinds = column_kinds(names, rows[last + 1 :], options)
-
-    frame = _read_cells(data, encoding, separator, last + 1, kinds).set_axis(names, axis=1)
-    if not isinstance(frame.dtypes.iloc[-1], pd.ArrowDtype):
-        return frame  # an open quote or a repeated header is no number or time
-    _refuse_open_quote(frame.iloc[:, -1])
-    return _without_repeats(frame, rows[last])
-
-
-def _separator(header_and_row: list[str], line_number: int) -> str:
+def read_delimited(data: bytes, encoding: str, time: list[str] | None) -> pd.DataFrame:
+    lines = list(islice(io.TextIOWrapper(io.BytesIO(data), encoding), 100))
+    last = _find_header(lines, time)
+    below = [line for line in lines[last + 1 :] if _has_content(line) and line.count('"') % 2 == 0]
     sniffer = csv.Sniffer()
-    sniffer.preferred = list("\t;|,")  # commas are the likeliest within names and numbers
-    try:
-        sample = "\n".join(line.rstrip("\r\n") for line in header_and_row)
-        return sniffer.sniff(sample, _SEPARATORS).delimiter
-    except csv.Error:
-        raise ValueError(
-            f"The header in line {line_number} and the row below it do not have the same number "
-            "of cells, separated by commas, semicolons, tabs or bars."
-        ) from None
+    sniffer.preferred = list(_SEPARATORS)
+    separator = sniffer.sniff("".join([lines[last], *below[:1]]), _SEPARATORS).delimiter
+    rows = (csv.reader([line], delimiter=separator, skipinitialspace=True) for line in lines)
+    *above, header = map(next, islice(rows, last + 1))
+    frame = _read_cells(data, encoding, separator, last + 1, header)
+    # An open quote in the last column swallows the rows below, and leaves the right width.
+    long_cells = frame.iloc[:, -1][frame.iloc[:, -1].str.len() > 16]
+    swallows = long_cells.str.contains(r"[\r\n].*\d(?::\d\d|\d{9})")
+    refuse(long_cells, swallows, "is not closed by a quote.")
+    # Joined exports, and InfluxDB's tables, repeat their header.
+    is_header = (frame.iloc[:, -1] == header[-1]).to_numpy(bool, copy=True)
+    is_header[is_header] = (frame[is_header].iloc[:, 1:] == header[1:]).all(axis=1)
+    frame = frame[~is_header & ~frame.iloc[:, 0].isin(_INFLUX_ANNOTATIONS)]
+    return frame.set_axis(_columns(above, header, time), axis=1)
 
 
-def _read_cells(
-    data: Content, encoding: str, separator: str, above: int, kinds: list[pa.DataType]
-) -> pd.DataFrame:
-    width = len(kinds)
-    skipped, malformed = [], []
-
-    def skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:
-        if _has_content(row.text):
-            malformed.append(row)
-            return "error"
-        skipped.append(row.number)
+def _read_cells(data: bytes, encoding: str, sep: str, top: int, header: list[str]) -> pd.DataFrame:
+    def set_aside(row: InvalidRow) -> str:
+        odd.append(row)
         return "skip"
 
-    names = [str(number) for number in range(width)]
-    reading = pyarrow.csv.ReadOptions(
-        column_names=names,
-        skip_rows=above,
-        encoding=encoding.removesuffix("-sig"),
-        block_size=min(max(1 << 18, width << 13), 1 << 28),
-    )
-    parsing = pyarrow.csv.ParseOptions(
-        delimiter=separator,
-        newlines_in_values=b'"' in data[: 1 << 16],  # slower, and only for files that quote
-        ignore_empty_lines=False,
-    )
-
-    def read(kinds: list[pa.DataType]) -> pa.Table:
-        types = dict(zip(names, kinds, strict=True))
-        converting = pyarrow.csv.ConvertOptions(column_types=types, null_values=_NULLS)
-        return pyarrow.csv.read_csv(pa.py_buffer(data), reading, parsing, converting, POOL)
-
-    def read_with_care() -> pa.Table:
-        texts = [kind if kind == CODED else pa.string() for kind in kinds]
-        for quick in [texts] if kinds == texts else [kinds, texts]:
-            with contextlib.suppress(pa.ArrowInvalid):
-                return read(quick)
-        # Only a read on one thread knows an odd row's number.
-        reading.use_threads, parsing.invalid_row_handler = False, skip_if_blank
-        return read(texts)
-
-    try:
-        table = read_with_care()
-    except pa.ArrowInvalid:
-        str(data, encoding)  # its error is the clearer one
-        if not malformed:
-            raise
-        raise ValueError(
-            f"Line {malformed[0].number} has {malformed[0].actual_columns} cells, but the header "
-            f"has {width}: {malformed[0].text[:60]!r}. Correct or remove that line."
-        ) from None
-    lines = pd.RangeIndex(above + 1, above + 1 + len(table) + len(skipped), name="line")
-    frame = table.to_pandas(POOL, types_mapper=TEXT_DTYPES.get, split_blocks=True)
-    return frame.set_axis(lines.drop(skipped) if skipped else lines)
-
-
-def _refuse_open_quote(column: pd.Series) -> None:
-    """In the last column it swallows the rows below, and still leaves the right number of cells."""
-    if may_have(pa.array(column), "\r", "\n"):
-        swallows = as_text(column).str.contains(r"[\r\n].*\d(?::\d\d|\d{9})")
-        if swallows.any():
-            raise ValueError(f"The quote before {first_cell(column, swallows)} is not closed.")
-
-
-def _without_repeats(frame: pd.DataFrame, header: list[str]) -> pd.DataFrame:
-    """Exports that were joined with ``cat`` repeat their header."""
-    if not header[-1] or not may_have(pa.array(frame.iloc[:, -1]), header[-1]):
-        return frame
-    is_header = (frame.iloc[:, -1] == header[-1]).to_numpy(bool, copy=True)
-    is_header[is_header] = (frame[is_header].iloc[:, 1:].to_numpy() == header[1:]).all(axis=1)
-    return frame[~is_header]
+    odd: list[InvalidRow] = []  # of another width; only a read on one thread knows their numbers
+    reading = ReadOptions(use_threads=False, block_size=1 << 24, skip_rows=top, column_names=header)
+    reading.encoding = encoding.removesuffix("-sig")
+    parsing = ParseOptions(delimiter=sep, newlines_in_values=True, ignore_empty_lines=False)
+    parsing.invalid_row_handler = set_aside
+    as_text = ConvertOptions(column_types=dict.fromkeys(header, pa.string()))
+    table = read_csv(pa.py_buffer(data), reading, parsing, as_text)
+    if row := next((row for row in odd if _has_content(row.text)), None):
+        cells = f"{row.actual_columns} cells, but the header has {len(header)}"
+        raise ValueError(f"Line {row.number} has {cells}: {row.text[:60]!r}. Correct or remove it.")
+    lines = pd.RangeIndex(len(table) + len(odd), name="line") + top + 1
+    lines = lines.drop([row.number for row in odd]) if odd else lines
+    return table.to_pandas(types_mapper=pd.ArrowDtype).set_axis(lines)
 
 
 def _has_content(line: str) -> bool:
     return bool(line.strip(f'{_SEPARATORS} "\r\n\x1a'))
 
 
-def _find_header(lines: list[str], time: list[str] | None) -> tuple[int, bool]:
-    """The header's last line, and whether it names the time column."""
+def _find_header(lines: list[str], time: list[str] | None) -> int:
+    """The line that names the time column, or else the one above the first time."""
     filled = [number for number, line in enumerate(lines) if _has_content(line)]
-    if not filled:
-        raise ValueError("The file is empty.")
+    if len(filled) < 2:
+        raise ValueError("The file has no rows of data." if filled else "The file is empty.")
     candidates = []
-    for number, below in itertools.zip_longest(filled, filled[1:]):
-        cells = [cell.strip() for cell in re.split(f"[{_SEPARATORS}]", lines[number])]
+    for number, below in pairwise(filled):
+        cells = re.split(f"[{_SEPARATORS}]", lines[number])
         # "Date,2026-01-05" and "Time,last week" are details of the export.
         if len(cells) > 1 and time_columns(cells, time) and not _TIME.match(cells[1]):
-            if below and _HAS_TIME.search(lines[below]):
-                return number, True
+            if re.search(rf"\d:\d\d|{_TIME.pattern}", lines[below]):
+                return number
             candidates.append(number)
-    if candidates:
-        return candidates[0], True
-    above_data = (a for a, below in itertools.pairwise(filled) if _TIME.match(lines[below]))
-    return next(above_data, filled[0]), False
+    return [*candidates, *(a for a, b in pairwise(filled) if _TIME.match(lines[b])), *filled][0]
 
 
-def _column_names(rows: list[list[str]], is_named: bool) -> list[str]:
-    """Join a row of services above a row of metrics, as pandas and spreadsheets write them."""
-    *above, names = rows
-    if is_named and len(above) >= 2 and not any(names[1:]):
-        names = [names[0], *above.pop()[1:]]
-    elif not is_named and named(names[:1], ["metric"]) and above:
-        names = ["", *names[1:]]
-    services = above[-1] if above else []
-    is_over_metrics = len(services) == len(names) and services[1].strip()
-    if not is_over_metrics or (services[0] and not named(services[:1], ["service", "node"])):
-        return names
-    if named(names, ["service", "series", "metric"]) or any("__" in name for name in names):
-        return names
-    spanned = pd.Series([name or None for name in services[1:]]).ffill()  # merged cells
-    return [
-        names[0],
-        *(name and f"{s}__{name}" for s, name in zip(spanned, names[1:], strict=True)),
-    ]
+def _columns(above: list[list[str]], header: list[str], time: list[str] | None) -> pd.Index:
+    """Rows of services, metrics and statistics, as pandas and spreadsheets write them."""
+    time_name = header[0] if time_columns(header, time) else ""
+    is_by_pandas = not (time_name and any(header[1:]))  # with a level's name in each first cell
+
+    def is_level(row: list[str]) -> bool:
+        is_full = all(row) and (is_by_pandas or len(set(row)) < len(row))
+        is_known = not any(row[:1]) or named(row[:1], [*SERVICE, *METRIC, "node"])
+        return len(row) == len(header) and bool(row[1].strip() and (is_full or is_known))
+
+    levels = [*takewhile(is_level, reversed(above))][::-1]
+    if not levels or named(header[1:], ["service", "series", "metric"]) or "__" in " ".join(header):
+        return pd.Index(header)
+    levels = [*levels, header] if any(header[1:]) else levels
+    columns = [[*[""] * (len(levels) - 1), time_name]]
+    for cells in list(zip(*levels, strict=True))[1:]:
+        # A merged cell of a spreadsheet leaves the rest of its span empty.
+        columns.append([a or (cells[-1] and b) for a, b in zip(cells, columns[-1], strict=True)])
+    return pd.MultiIndex.from_tuples(columns, names=[row[0] for row in levels])

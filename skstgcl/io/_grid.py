@@ -1,73 +1,50 @@
 """One grid of times for all series. A row holds only what was known at its time."""
 
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+import warnings
+from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from skstgcl.io._blocks import BLOCK, in_blocks
+from skstgcl._panel.table import list_some
 from skstgcl.io._options import Options
 from skstgcl.io._samples import Samples
 from skstgcl.io._times import SECOND, distinct
 
+MAX_CELLS = 500_000_000
+_LEAST_KNOWN_SHARE = 0.95  # of a counter's replicas; a large service always has one coming or going
 _USUAL_STEPS = SECOND * np.outer([1, 60], [1, 2, 5, 10, 15, 20, 30, 60]).ravel()
-_JITTER_STEPS = 1.5
-_MOST_STAMPS = 10_000
 
 
-class Placement(NamedTuple):
-    kept: np.ndarray  # the positions of the samples that have a row
-    rows: np.ndarray  # the times of those rows
-    held: np.ndarray  # which of them also fill the next row
-
-
-@dataclass(frozen=True)
-class Grid:
+class Grid(NamedTuple):
     step: int
     phase: int
-
-    @classmethod
-    def find(cls, series: list[Samples], stamps: np.ndarray, options: Options) -> Self:
-        own = _own_step(series)
-        step = round(options.step * SECOND) if options.step else own or 1
-        if own and own >= 2 * step and max(len(samples.stamps) for samples in series) > 3:
-            fix = "a longer `step`" if "step" in options.given else "data at the training step"
-            raise ValueError(
-                f"The series have a sample every {own / SECOND:g} s, too few for a row every "
-                f"{step / SECOND:g} s. Pass {fix}."
-            )
-        if "phase" in options.earlier:
-            return cls(step, options.earlier["phase"] % step)
-        if len(stamps) > BLOCK:  # a sample that does not depend on the order of the rows
-            earliest = (samples.stamps[: BLOCK // len(series) + 1] for samples in series)
-            stamps = np.concatenate([[stamps.min()], *earliest])
-        phases, counts = np.unique(pd.unique(stamps) % step, return_counts=True)
-        return cls(step, int(phases[counts.argmax()]) if counts.max() > 0.75 * counts.sum() else 0)
 
     def at_or_after(self, stamps: np.ndarray) -> np.ndarray:
         return self.phase - (self.phase - stamps) // self.step * self.step
 
-    def rows(self, stamps: np.ndarray) -> np.ndarray:
-        """The times of the rows that the stamps fall in."""
-        blocks = in_blocks(lambda block: distinct(self.at_or_after(stamps[block])), len(stamps))
-        return distinct(np.concatenate(blocks))
-
-    def place(self, stamps: np.ndarray) -> Placement:
-        """A row takes the last sample before it.
-
-        A scrape just before one row and the next just after the following row would leave that
-        row empty. So in a series that has been off the grid, a sample lasts one and a half steps.
-        """
+    def last_of_rows(self, stamps: np.ndarray) -> np.ndarray:
         rows = self.at_or_after(stamps)
-        (kept,) = np.nonzero(np.append(rows[1:] != rows[:-1], True))
-        if len(kept) < len(rows):
-            rows, stamps = rows[kept], stamps[kept]
-        (before_gap,) = np.nonzero(np.append(np.diff(rows) > self.step, True))
-        is_off = rows != stamps
-        has_been_off = before_gap >= (is_off.argmax() if is_off.any() else len(rows))
-        age = rows[before_gap] + self.step - stamps[before_gap]
-        return Placement(kept, rows, before_gap[has_been_off & (age < _JITTER_STEPS * self.step)])
+        return np.diff(rows, append=rows[-1:] + 1) > 0
+
+    def lifetimes(self, stamps: np.ndarray) -> np.ndarray:
+        """In intervals. Once a series is off the grid, jitter must not leave a row empty."""
+        return np.where(np.logical_or.accumulate(self.at_or_after(stamps) != stamps), 1.5, 1)
+
+
+def find_grid(series: list[Samples], stamps: np.ndarray, options: Options) -> Grid:
+    own = _own_step(series)
+    step = round(options.step * SECOND) if options.step else own or 1
+    if own and own >= 2 * step and max(len(samples.stamps) for samples in series) > 3:
+        fix = "a longer `step`" if "step" in options.given else "data at the training step"
+        raise ValueError(
+            f"The series have a sample every {own / SECOND:g} s, too few for a row every "
+            f"{step / SECOND:g} s. Pass {fix}."
+        )
+    phase = _lower_median(stamps % step)
+    phase = phase if np.mean(stamps % step == phase) > 0.75 else 0
+    return Grid(step, options.earlier.get("phase", phase) % step)
 
 
 def _own_step(series: list[Samples]) -> int | None:
@@ -75,11 +52,9 @@ def _own_step(series: list[Samples]) -> int | None:
     stamps = [samples.stamps for samples in series if len(samples.stamps) > 1]
     if not stamps:
         return None
-    shared = {id(each): each for each in stamps}
-    median_of = {key: _lower_median(np.diff(each[:_MOST_STAMPS])) for key, each in shared.items()}
-    medians = [median_of[id(each)] for each in stamps]
+    medians = [_lower_median(np.diff(each)) for each in stamps]
     step = _lower_median(np.array(medians))
-    gaps = np.diff(stamps[medians.index(step)][:_MOST_STAMPS])
+    gaps = np.diff(stamps[medians.index(step)])
     if len(gaps) > 3 and np.mean(gaps % step == 0) > 0.9:
         return step
     usual = int(_USUAL_STEPS[np.abs(np.log(_USUAL_STEPS / step)).argmin()])
@@ -89,5 +64,45 @@ def _own_step(series: list[Samples]) -> int | None:
 
 
 def _lower_median(numbers: np.ndarray) -> int:
-    middle = (len(numbers) - 1) // 2
-    return int(np.partition(numbers, middle)[middle])
+    return int(np.sort(numbers)[(len(numbers) - 1) // 2])
+
+
+def fill(series: list[Samples], grid: Grid, stamps: np.ndarray, options: Options) -> pd.DataFrame:
+    replicas, thinned = defaultdict(list), set()
+    for samples in series:
+        kept = samples.take(grid.last_of_rows(samples.stamps))
+        replicas[samples.name[:2]].append(kept)
+        if len(kept.stamps) < 0.6 * len(samples.stamps) - 2:
+            thinned.add(samples.name.quantity)
+    if thinned and options.step is None:
+        loss = f"only the last sample of each step is kept for {list_some(sorted(thinned))}"
+        warnings.warn(f"With rows of {grid.step / SECOND:g} s, {loss}. Pass `step`.", stacklevel=3)
+    own_rows = distinct(grid.at_or_after(stamps))
+    if len(own_rows) * len(replicas) > MAX_CELLS:
+        raise ValueError(
+            f"{len(own_rows):,} rows of {len(replicas):,} series pass the limit of {MAX_CELLS:,} "
+            "cells. Check `service` and `metric`, or pass a longer `step`."
+        )
+    rows = distinct(np.append(own_rows, own_rows[:-1] + grid.step))  # a sample may last into a gap
+    values = np.stack([_merged(group, rows, grid, options.merge) for group in replicas.values()])
+    is_used = np.isin(rows, own_rows) | ~np.isnan(values).all(axis=0)
+    columns = pd.MultiIndex.from_tuples(list(replicas), names=["service", "metric"])
+    return pd.DataFrame(values.T, rows, columns, copy=False)[is_used]
+
+
+def _merged(replicas: list[Samples], rows: np.ndarray, grid: Grid, merge: str | None) -> np.ndarray:
+    merge = merge or ("sum" if replicas[0].is_rate else "mean")
+    combine, start = (np.maximum, -np.inf) if merge == "max" else (np.add, 0.0)
+    merged, (n_known, n_due) = np.full(len(rows), start), np.zeros((2, len(rows)))
+    for stamps, values in ((each.stamps, each.values) for each in replicas if len(each.stamps)):
+        span = slice(*rows.searchsorted([stamps[0], stamps[-1] + 2 * grid.step]))
+        latest = stamps.searchsorted(rows[span], side="right") - 1
+        age = (rows[span] - stamps[latest]) / grid.step
+        is_known = (age < grid.lifetimes(stamps)[latest]) & ~np.isnan(values[latest])
+        combine(merged[span], values[latest], out=merged[span], where=is_known)
+        n_known[span] += is_known
+        n_due[span] += age < 2
+    # A replica that has just come or gone did work that no rate shows, so a sum would be too low.
+    n_needed = _LEAST_KNOWN_SHARE * n_due if replicas[0].is_rate and merge == "sum" else 0
+    merged[n_known < np.maximum(n_needed, 1)] = np.nan
+    return merged / n_known if merge == "mean" else merged

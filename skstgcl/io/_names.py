@@ -1,18 +1,28 @@
-"""From the text that names a series to its service, metric and replica."""
+"""Which labels name a series' service, metric and replica, and what they call them."""
 
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import pandas as pd
 
 from skstgcl._panel.table import list_some
 from skstgcl.io._options import Options
-from skstgcl.io._roles import Roles
 
+# Each in order of preference, spelled as `key` leaves them.
+_TIME = "timestamp datetime time timegenerated eventtime ts unixtime epoch unix date ds"
+_TIME_SUFFIX = "(stamp)?(utc|gmt|s|ms|sec|seconds|millis|ns|unix|epoch)?"
+_METRIC = "metric metricname kpi kpiname field measurement variable series name"
+_SERVICE = "service servicename svc app application workload deployment component job container"
+_REPLICA = "host hostname node nodename server instance instanceid pod podname replica replicaid"
+METRIC, SERVICE, REPLICA = _METRIC.split(), [*_SERVICE.split(), "microservice"], _REPLICA.split()
+# Services of one name are different services where such a label differs.
+SCOPE = re.compile(r"(?i)(namespace|cluster|environment|env|tenant)[\W_]?(name|id)?$")
 PLAIN_METRIC = "value"
-_SELECTOR = re.compile(r"([^{}]*)\{(.*)\}")
-_LABEL = re.compile(r'\b([\w.]+)\s*=\s*"((?:[^"\\]|\\.)*)"')
+_QUOTED = r'"((?:[^"\\]|\\.)*)"'
+# Prometheus 3 quotes names that hold dots, and moves such a metric's name into the braces.
+_LABEL = re.compile(rf"(?:([\w.]+)\s*=\s*|{_QUOTED}\s*=\s*)?{_QUOTED}")
 
 
 class Name(NamedTuple):
@@ -29,21 +39,62 @@ class Name(NamedTuple):
         return self.service if self.metric == PLAIN_METRIC else self.metric
 
 
+def key(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def named(names: list[str], wanted: Iterable[str] | None) -> list[str]:
+    """The names that are wanted, in that order, whatever their case and punctuation."""
+    by_key = {key(name): name for name in reversed(names)}
+    found = (name if name in names else by_key.get(key(name)) for name in wanted or ())
+    return [name for name in found if name is not None]
+
+
+def time_columns(names: list[str], wanted: list[str] | None) -> list[str]:
+    """The candidates, best first."""
+    keys = {name: key(name) for name in names}
+    patterns = [re.compile(time + _TIME_SUFFIX) for time in _TIME.split()]
+    usual = (name for pattern in patterns for name in keys if pattern.fullmatch(keys[name]))
+    return named(names, wanted) or list(dict.fromkeys(usual))
+
+
+def find_roles(names: list[str], options: Options, is_label: Callable = bool) -> tuple[list, ...]:
+    """The labels of the service, the metric and the replica. ``is_label`` rules out data."""
+    service, metric, replica = (named(names, getattr(options, role)) for role in Name._fields)
+
+    def unused(keys: list[str]) -> list[str]:
+        return [name for name in named(names, keys) if name not in service + metric + replica]
+
+    metric = metric or [name for name in names if name == "__name__"]
+    metric = metric or [*filter(is_label, unused(METRIC))][:1]
+    service = service or [*filter(is_label, unused(SERVICE + REPLICA))][:1]
+    return service, metric, replica + unused(REPLICA) if service else replica
+
+
 def clean(text: object) -> str:
     """One spelling for text that looks the same, with nothing that could steer a terminal."""
     text = re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", unicodedata.normalize("NFC", str(text))).strip()
     return re.sub(r'^"([^"]*)"$', r"\1", text)  # a space after the separator leaves the quotes on
 
 
-def selector_labels(text: str) -> dict[str, str]:
+def joined(texts: Iterable[str | None]) -> str:
+    return "/".join(filter(None, texts))
+
+
+def column_title(label: Any, level_names: list[str]) -> str:
+    """A header of several levels becomes ``service__metric/statistic``."""
+    levels = [*map(clean, label if isinstance(label, tuple) else [label])]
+    first = next((level_names.index(name) for name in named(level_names, SERVICE)), 0)
+    return "__".join(filter(None, [levels.pop(first), joined(levels)]))
+
+
+def legend_labels(text: str) -> dict[str, str]:
     """The labels of ``name{label="value"}``, which is Grafana's default legend."""
-    if not (match := _SELECTOR.fullmatch(text)) or not (labels := dict(_LABEL.findall(match[2]))):
+    if not (match := re.fullmatch(r"([^{}]*)\{(.*=.*)\}", text)):
         return {}
-    return {"__name__": match[1].strip()} | labels
-
-
-def joined(labels: Mapping[str, str], names: list[str]) -> str:
-    return "/".join(filter(None, (labels[name] for name in names)))
+    found = _LABEL.findall(match[2])
+    labels = {bare or quoted or "__name__": value for bare, quoted, value in found}
+    return labels and {"__name__": match[1].strip()} | labels
 
 
 def read_name(text: str, metric: str, options: Options) -> Name:
@@ -51,33 +102,28 @@ def read_name(text: str, metric: str, options: Options) -> Name:
     if options.pattern:
         if not (match := re.fullmatch(options.pattern, text)) or not match["service"]:
             raise ValueError(f"The name {text!r} does not match `pattern`.")
-        metric = "/".join(filter(None, [metric, match.groupdict().get("metric")]))
+        metric = joined([metric, match.groupdict().get("metric")])
         return Name(match["service"], metric or PLAIN_METRIC, (text,))
-    if len(labels := selector_labels(text)) > 1:
-        roles = Roles.find(labels, options, lambda _: True)
-        if not (service := joined(labels, roles.service)):
+    if labels := legend_labels(text):
+        roles = find_roles(list(labels), options)
+        services, metrics, replicas = ([labels[name] for name in role] for role in roles)
+        if not any(services):
             raise no_service(repr(text), list(labels)[1:])
-        metric = metric or joined(labels, roles.metric) or PLAIN_METRIC
-        return Name(service, metric, tuple(labels[name] for name in roles.replica))
+        return Name(joined(services), metric or joined(metrics) or PLAIN_METRIC, tuple(replicas))
     service, _, suffix = text.rpartition("__")
-    if service and suffix and not metric:
-        return Name(service, suffix)
-    return Name(text, metric or PLAIN_METRIC)
+    is_joined = service and suffix and not metric
+    return Name(service, suffix) if is_joined else Name(text, metric or PLAIN_METRIC)
 
 
 def no_service(owner: str, labels: list[str]) -> ValueError:
-    return ValueError(
-        f"No label of {owner} names a service. Choose one of {list_some(labels)}, as in "
-        f"`service={labels[-1]!r}`."
-    )
+    advice = f"Choose one of {list_some(labels)}, as in `service={labels[-1]!r}`."
+    return ValueError(f"No label of {owner} names a service. {advice}")
 
 
-def one_spelling(counts: Counter[str], earlier: str) -> dict[str, str]:
+def one_spelling(names: tuple[str, ...], counts: list[int], earlier: str) -> tuple[str, ...]:
     """Names that differ only in case take the earlier table's spelling, or else the commonest."""
-    preferred = [*earlier.split("\n"), *(name for name, _ in counts.most_common())]
-    by_key = {_key(name): name for name in reversed(preferred)}
-    return {name: by_key[_key(name)] for name in counts}
-
-
-def _key(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+    totals = pd.Series(counts, names).groupby(level=0, sort=False).sum()
+    ranked = [*totals[::-1].sort_values(kind="stable").index, *earlier.split("\n")]
+    keys = {name: unicodedata.normalize("NFKC", name).casefold().rstrip(".") for name in ranked}
+    best = {keys[name]: name for name in ranked}
+    return tuple(best[keys[name]] for name in names)

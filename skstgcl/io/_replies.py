@@ -9,38 +9,55 @@ import pandas as pd
 from skstgcl.io._names import PLAIN_METRIC, clean
 
 COLUMNS: dict[str, Any] = {"time": "__time__", "value": "__value__"}  # no label has these names
+AGE = "__age__"  # the column of microseconds from a sample's scrape to its time in the reply
+SCRAPED = "__scraped__"  # the label of a series whose values are another's scrape times
+_LOOKBACK_MS = 300_000  # for which Prometheus repeats a sample
 
 
-def read_reply(reply: Any, source: str) -> list[dict[str, Any]]:
-    """A reply's series, with their samples as arrays. Its errors and warnings are passed on."""
+def read_reply(reply: Any, source: str) -> list[tuple[dict[str, str], np.ndarray]]:
+    """Each series' labels, and its times, values and ages. Errors and remarks are passed on."""
+    if isinstance(reply, list):
+        reply = {"status": "success", "data": {"resultType": "matrix", "result": reply}}
     try:
         if reply["status"] != "success":
             raise ValueError(f"{source}: {clean(reply['errorType'])}: {clean(reply['error'])}")
-        for warning in reply.get("warnings") or ():
-            warnings.warn(f"{source}: {clean(warning)}", stacklevel=4)
+        remarks = [*(reply.get("warnings") or ()), *(reply.get("infos") or ())]
+        for remark in remarks + ["The reply is partial."] * bool(reply.get("isPartial")):
+            warnings.warn(f"{source}: {clean(remark)}", stacklevel=3)
         if (kind := reply["data"]["resultType"]) != "matrix":
             raise ValueError(f"{source} gave a {kind!r}, not the matrix of a range query.")
-        if any("histograms" in series for series in reply["data"]["result"]):
+        result = reply["data"]["result"] or []
+        if any("histograms" in each for each in result):
             raise ValueError(f"{source} gave native histograms. Apply histogram_quantile to them.")
-        return [
-            {"labels": dict(series["metric"]), "samples": _samples(series["values"])}
-            for series in reply["data"]["result"]
-            if series["values"]
-        ]
+        scrapes = {_identity(each): each["values"] for each in result if SCRAPED in each["metric"]}
+        result = [each for each in result if each["values"] and SCRAPED not in each["metric"]]
+        return [(s["metric"], _samples(s["values"], scrapes.get(_identity(s)))) for s in result]
     except (KeyError, TypeError):
         raise ValueError(f"{source} gave JSON that is no reply of query_range.") from None
 
 
-def long_table(series: list[dict[str, Any]]) -> pd.DataFrame:
+def long_table(series: list[tuple[dict[str, str], np.ndarray]]) -> pd.DataFrame:
     if not series:
         raise ValueError("Prometheus found no series. Check the query and its time range.")
-    labels = pd.DataFrame([{"__name__": PLAIN_METRIC} | each["labels"] for each in series])
-    lengths = [len(each["samples"]) for each in series]
-    table = labels.astype("category").take(np.repeat(np.arange(len(series)), lengths))
-    seconds, values = np.concatenate([each["samples"] for each in series]).T
-    times = pd.to_datetime(np.rint(seconds * 1000).astype(np.int64), unit="ms", utc=True)
-    return table.reset_index(drop=True).assign(__time__=times, __value__=values)
+    labels = pd.DataFrame([{"__name__": PLAIN_METRIC} | labels for labels, _ in series])
+    owners = np.repeat(np.arange(len(series)), [len(samples) for _, samples in series])
+    times, values, ages = np.concatenate([samples for _, samples in series]).T
+    times = pd.to_datetime(times.astype(np.int64), unit="ms", utc=True)
+    table = labels.astype("category").take(owners).reset_index(drop=True)
+    return table.assign(__time__=times, __value__=values, __age__=ages.astype(np.int64) * 1000)
 
 
-def _samples(pairs: list[list[Any]]) -> np.ndarray:
-    return np.array([(time, float(value)) for time, value in pairs], np.float64)
+def _identity(series: dict[str, Any]) -> frozenset:
+    return frozenset((series["metric"] | {"__name__": "", SCRAPED: ""}).items())
+
+
+def _samples(pairs: list, scrapes: list | None) -> np.ndarray:
+    seconds, values = np.array(pairs, float).T
+    times = np.rint(seconds * 1000).astype(np.int64)
+    if scrapes:
+        return np.c_[times, values, times - np.rint(np.array(scrapes, float)[:, 1] * 1000)]
+    # With no scrape times, a value that changes at every nth step, and at no other, shows them.
+    changes = times[1:][np.diff(values) != 0]
+    period = np.gcd.reduce(np.diff(changes))
+    is_regular = len(changes) > 2 and np.ptp(times) / 2 / len(changes) < period <= _LOOKBACK_MS
+    return np.c_[times, values, (times - changes[0]) % period if is_regular else 0 * times]

@@ -1,140 +1,103 @@
 """One series' samples in time order, once it is clear that they are one series."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from skstgcl.io._cells import as_text, encode, place
-from skstgcl.io._names import Name, selector_labels
+from skstgcl.io._cells import as_text, place
+from skstgcl.io._names import PLAIN_METRIC, SCOPE, Name, find_roles, named
 from skstgcl.io._options import Options
-from skstgcl.io._roles import unit_columns
-from skstgcl.io._table import Part, Table
+from skstgcl.io._table import Part
 from skstgcl.io._times import Times
 
 
-@dataclass(frozen=True)
-class Samples:
+class Samples(NamedTuple):
     name: Name
     stamps: np.ndarray  # strictly rising
-    values: np.ndarray  # finite
+    values: np.ndarray
+    rows: np.ndarray  # of the table
     unit: str
+    is_rate: bool = False
+
+    def take(self, at: np.ndarray) -> "Samples":
+        return self._replace(stamps=self.stamps[at], values=self.values[at], rows=self.rows[at])
 
 
-def collect_samples(table: Table, times: Times, options: Options) -> list[Samples]:
-    coded = {str(column.name): encode(column)[0] for column in table.spare}
-    spare = {name: codes for name, codes in coded.items() if codes.any()}
-    unit_cells = [as_text(c) for c in table.spare if unit_columns([str(c.name)])]
-    stated_units = pd.Categorical(unit_cells[0]) if unit_cells else None
-    collected: list[Samples] = []
-    for name, parts in table.series.items():
-        _refuse_other_labels(name, parts)
-        stamps = _join([times.of_series(part.rows) for part in parts])
-        values = _join([part.numbers.values[part.rows] for part in parts])
-        rows = _join([_row_numbers(part) for part in parts])
-        is_in_order = (stamps[1:] >= stamps[:-1]).all()
-        if not (is_in_order and np.isfinite(values).all()):
-            (kept,) = np.nonzero(np.isfinite(values))
-            if not is_in_order:
-                kept = kept[_time_order(stamps[kept])]
-            stamps, values, rows = stamps[kept], values[kept], rows[kept]
-        unit = _only_unit(name, parts, stated_units, table.index)
-        if spare and len(stamps) > 1 and options.duplicates is None:
-            _refuse_mixture(name, stamps, values, rows, spare, table)
-        if (is_repeat := stamps[1:] == stamps[:-1]).any():
-            conflicts = np.flatnonzero(is_repeat & (values[1:] != values[:-1]))
-            if len(conflicts) and options.duplicates is None:
-                pair = conflicts[0] + np.arange(2)
-                raise _conflict(name, times, stamps[pair], values[pair], table.index[rows[pair]])
-            merged = pd.Series(values).groupby(stamps).agg(options.duplicates or "first")
-            stamps, values = merged.index.to_numpy(), merged.to_numpy()
-        if collected and np.array_equal(stamps, collected[-1].stamps):
-            stamps = collected[-1].stamps  # held, and placed on the grid, once
-        collected.append(Samples(name, stamps, values, unit))
-    return collected
+def collect(series: dict, spare: pd.DataFrame, times: Times, options: Options) -> Iterator[Samples]:
+    _refuse_other_labels(series, options)
+    # From the right, since tables put their labels after their serial numbers.
+    codes = {label: pd.factorize(column)[0] for label, column in [*spare.items()][::-1]}
+    unit_column = named(list(spare), ["unit", "units"])
+    stated = as_text(spare[unit_column[0]]) + " (stated)" if unit_column else None
+    for name, parts in series.items():
+        stamps = np.concatenate([times.of_series(part.rows) for part in parts])
+        values = np.concatenate([part.numbers.values[part.rows] for part in parts])
+        rows = np.concatenate([part.rows for part in parts])
+        order = np.argsort(stamps, kind="stable")
+        order = order[np.isfinite(values[order])]
+        stamps, values, rows = stamps[order], values[order], rows[order]
+        is_new = np.diff(stamps, prepend=stamps[:1] - 1) > 0
+        clashes = ~is_new[1:] & (values[1:] != values[:-1])
+        for label in codes if options.duplicates is None else ():
+            if _tells_apart(codes[label][rows], stamps, clashes):
+                raise _several_series(name, label, parts[0], options)
+        if clashes.any() and options.duplicates is None:
+            pair = clashes.argmax() + np.arange(2)
+            one, other = (f"{values[at]:.15g} in {place(spare.index, rows[at])}" for at in pair)
+            hint = " If the clocks went back then, pass `timezone`." * (times.zone is None)
+            hint = " Rename a column: several have this name." if np.ptp(rows[pair]) == 0 else hint
+            raise ValueError(
+                f"{name} has two values at {times.label(stamps[pair])[0]}: {one}, and {other}."
+                f"{hint} If a column tells them apart, add it to `service`. If they measure the "
+                "same, pass `duplicates='first'`, `duplicates='last'` or `duplicates='mean'`."
+            )
+        if not is_new.all():
+            values = pd.Series(values).groupby(stamps).agg(options.duplicates or "first").to_numpy()
+        yield Samples(name, stamps[is_new], values, rows[is_new], _only_unit(name, parts, stated))
 
 
-def _join(arrays: list[np.ndarray]) -> np.ndarray:
-    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)  # wide columns share stamps
-
-
-def _row_numbers(part: Part) -> np.ndarray:
-    return np.arange(len(part.numbers.values)) if isinstance(part.rows, slice) else part.rows
-
-
-def _time_order(stamps: np.ndarray) -> np.ndarray:
-    """Equal stamps keep their order. Only they need the stable sort, which is far slower."""
-    order = np.argsort(stamps)
-    return order if np.diff(stamps[order]).all() else np.argsort(stamps, kind="stable")
-
-
-def _only_unit(
-    name: Name, parts: list[Part], stated: pd.Categorical | None, index: pd.Index
-) -> str:
-    first_rows: dict[str, int] = {}
-    for part in parts:
-        if (units := stated if part.numbers.units is None else part.numbers.units) is not None:
-            rows, values = _row_numbers(part), part.numbers.values[part.rows]
-            counted = rows[np.isfinite(values) & (values != 0)]  # 0 is 0 in any unit
-            codes, firsts = np.unique(units.codes[counted], return_index=True)
-            first_rows |= zip(units.categories[codes], counted[firsts], strict=True)
-    if len(first_rows) > 1:
-        one, other, *_ = (
-            f"{repr(unit) if unit else 'none'} in {place(index, row)}"
-            for unit, row in first_rows.items()
-        )
+def _only_unit(name: Name, parts: list[Part], stated: pd.Series | None) -> str:
+    first_places: dict[str, str] = {}
+    for numbers, rows, _ in parts:
+        if (units := stated if numbers.units is None else numbers.units) is not None:
+            counted = rows[np.abs(numbers.values[rows]) > 0]  # 0 is 0 in any unit
+            firsts = units.iloc[counted].drop_duplicates()
+            first_places |= {unit: place(firsts.index, at) for at, unit in enumerate(firsts)}
+    if len(first_places) > 1:
+        one, other, *_ = (f"{repr(u) if u else 'none'} in {at}" for u, at in first_places.items())
         raise ValueError(f"The series {name} mixes units: {one}, and {other}. Use one unit.")
-    has_units_in_cells = any(part.numbers.units is not None for part in parts)
-    return next(iter(first_rows), "") if has_units_in_cells else ""
+    return next(iter(first_places), "")
 
 
-def _refuse_other_labels(name: Name, parts: list[Part]) -> None:
-    if len(parts) > 1:
-        labels = pd.DataFrame([selector_labels(part.title) for part in parts])
-        for label in labels.columns[labels.nunique(dropna=False) > 1]:
-            if labels[label].str.casefold().nunique(dropna=False) > 1:
-                raise _several_series(name, label, "", ["__name__"])
+def _refuse_other_labels(series: dict[Name, list[Part]], options: Options) -> None:
+    """A replica's legends must agree, and all of a service's replicas share a namespace."""
+    seen: dict[tuple[Name, str], str] = {}
+    for name, part in ((name, part) for name, parts in series.items() for part in parts):
+        for label, text in part.labels.items():
+            owner = name._replace(replica=()) if text and SCOPE.search(label) else name
+            differs = seen.setdefault((owner, label), text.casefold()) != text.casefold()
+            if differs and not any(label in role for role in find_roles([*part.labels], options)):
+                raise _several_series(owner, label, part, options)
 
 
-def _refuse_mixture(
-    name: Name,
-    stamps: np.ndarray,
-    values: np.ndarray,
-    rows: np.ndarray,
-    spare: dict[str, np.ndarray],
-    table: Table,
-) -> None:
-    """Series that a spare column tells apart, such as a status code, clash or take turns."""
-    for label, all_codes in spare.items():
-        codes = all_codes[rows]
-        differs = codes[1:] != codes[:-1]
-        if not differs.any() or (len(rows) > 4 and len(pd.unique(codes)) > len(rows) / 2):
-            continue  # the latter is an id or a remark, and no label
-        gaps = np.diff(stamps)
-        short, long = np.quantile(gaps, [0.25, 0.75])
-        if not (len(rows) > 4 and long > 1.25 * short and differs.mean() > 0.4):
-            differs &= (gaps == 0) & (np.diff(values) != 0)
-        if differs.any():
-            where = f", first in {place(table.index, rows[np.argmax(differs) + 1])}"
-            raise _several_series(name, label, where, table.metric_columns)
+def _tells_apart(codes: np.ndarray, stamps: np.ndarray, clashes: np.ndarray) -> bool:
+    """Series that differ in a spare column, such as a status code, clash or take turns."""
+    differs = codes[1:] != codes[:-1]
+    if len(codes) > 4 and differs.any():
+        if len(pd.unique(codes)) > len(codes) / 2:  # an id or a remark, and no label
+            return False
+        short, long = np.quantile(np.diff(stamps), [0.25, 0.75])
+        clashes = clashes | (long > 1.25 * short and differs.mean() > 0.4)
+    return bool((differs & clashes).any())
 
 
-def _several_series(name: Name, label: str, where: str, metric: list[str]) -> ValueError:
-    return ValueError(
-        f"{name} is several series that differ in {label!r}{where}. Pass `service={label!r}` if "
-        f"that names the service, `metric={[*metric, label]}` to keep them apart, or "
-        f"`replica={label!r}` to merge them."
-    )
-
-
-def _conflict(
-    name: Name, times: Times, stamps: np.ndarray, values: np.ndarray, rows: pd.Index
-) -> ValueError:
-    hint = " If the clocks went back then, pass `timezone` instead." * (times.zone is None)
-    if not rows.is_unique:
-        hint = " Or rename a column, since several have this name."
-    return ValueError(
-        f"The series {name} has two values at {times.label(stamps)[0]}: {values[0]:.15g} in "
-        f"{place(rows, 0)}, and {values[1]:.15g} in {place(rows, 1)}. Pass `duplicates='first'`, "
-        f"`duplicates='last'` or `duplicates='mean'`.{hint}"
-    )
+def _several_series(name: Name, label: str, part: Part, options: Options) -> ValueError:
+    """The advice adds to a role, since a label that lost its role might be merged over."""
+    services, metrics, _ = find_roles([*part.labels], options)
+    apart, merged = f"`service={[label, *services]}`", [*(options.replica or []), label]
+    if not SCOPE.search(label) and (metrics or name.metric == PLAIN_METRIC):
+        apart = f"`metric={[*metrics, label]}` or {apart}"
+    advice = f"Pass {apart} to keep them apart, or `replica={merged}` if they are replicas."
+    return ValueError(f"{name} is several series that differ in {label!r}. {advice}")

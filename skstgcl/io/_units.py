@@ -3,27 +3,19 @@
 import re
 import unicodedata
 
-_MILLISECONDS = {
-    "ns": 1e-6,
-    "μs": 1e-3,
-    "us": 1e-3,
-    "ms": 1.0,
-    "s": 1e3,
-    "sec": 1e3,
-    "second": 1e3,
-    "min": 6e4,
-    "minute": 6e4,
-    "h": 3.6e6,
-    "hour": 3.6e6,
-    "d": 8.64e7,
-    "day": 8.64e7,
-    "week": 6.048e8,
-    "year": 3.15569e10,
-}
-_POWERS = {"k": 1, "K": 1, "M": 2, "Mil": 2, "G": 3, "B": 3, "Bil": 3, "T": 4, "Tri": 4, "P": 5}
-_DATA = re.compile(r"(?:([kKMGTP])(i?))?(B|b)(?:ytes?|its?)?(/s|ps)?")
+_MILLISECONDS = {"ns": 1e-6, "μs": 1e-3, "us": 1e-3, "ms": 1, "s": 1e3, "h": 3.6e6, "d": 8.64e7}
+_MILLISECONDS |= {"nanosecond": 1e-6, "microsecond": 1e-3, "millisecond": 1, "second": 1e3}
+_MILLISECONDS |= {"sec": 1e3, "min": 6e4, "minute": 6e4, "hour": 3.6e6, "day": 8.64e7}
+_MILLISECONDS |= {"week": 6.048e8, "month": 2.629746e9, "year": 3.15569e10}
+_POWERS = {"n": -3, "μ": -2, "m": -1, "k": 1, "K": 1, "M": 2, "G": 3, "T": 4, "P": 5}
+_POWERS |= {"Mil": 2, "B": 3, "Bil": 3, "Tri": 4}
+_DATA = re.compile(r"(?:([mkKMGTP])(i?))?(B|b)(?:ytes?|its?)?(/s|ps)?")
 _COUNT = re.compile(r"(Mil|Bil|Tri|[kKMGTP]|B(?= ))(i?)(?: (.+))?")
-
+# Only before a known unit is a letter a prefix: "Pods" are not 10^15 "ods".
+_PREFIXED = re.compile(
+    r"([nμmkKMGTP])(i?)((?:p|c|H|io|rd|wr|req|msg|ops?|packets?|events?)/(?:s|sec|m|min)"
+    r"|pps|rps|ops|iops|req|FLOPS?|cores?|Hz|Wh?|VA?|Ah?|J|Ω|Pa|bar|g|m|L)"
+)
 RESCALED = {"ms", "B", "b", "B/s", "b/s"}
 
 
@@ -35,8 +27,17 @@ def base_unit(unit: str) -> tuple[float, str]:
             return _MILLISECONDS[spelling], "ms"
     if match := _DATA.fullmatch(unit):
         base = match[3] + "/s" * bool(match[4])
-    elif match := _COUNT.fullmatch(unit):
+    elif match := _COUNT.fullmatch(unit) or _PREFIXED.fullmatch(unit):
         base = match[3] or ""
     else:
         return 1.0, unit
     return float((1024 if match[2] else 1000) ** _POWERS.get(match[1], 0)), base
+
+
+def duration(cell: str, mark: str) -> tuple[float, str] | None:
+    """The milliseconds of a cell in several parts, such as "1 minute, 5 seconds" or "1h30m"."""
+    part = rf"(\d+(?:[{mark}]\d+)?)\s*([^\W\d]+),?\s*"
+    parts = [(n, *base_unit("min" if unit == "m" else unit)) for n, unit in re.findall(part, cell)]
+    if not re.fullmatch(f"(?:{part})+", cell) or any(base != "ms" for *_, base in parts):
+        return None
+    return sum(float(number.replace(",", ".")) * factor for number, factor, _ in parts), "ms"

@@ -2,19 +2,19 @@
 
 import re
 from collections import defaultdict
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from skstgcl.io._counters import find_counters
-from skstgcl.io._fill import fill
-from skstgcl.io._grid import Grid
+from skstgcl.io._cells import place
+from skstgcl.io._counters import find_counters, rates
+from skstgcl.io._grid import fill, find_grid
 from skstgcl.io._options import Options
-from skstgcl.io._samples import Samples, collect_samples
+from skstgcl.io._replies import AGE
+from skstgcl.io._samples import Samples, collect
 from skstgcl.io._table import find_series, split_off_time
-from skstgcl.io._times import SECOND, Times, read_times, refuse_strays
+from skstgcl.io._times import DAY, SECOND, Times, distinct, read_times
 from skstgcl.io._units import RESCALED
 
 Names = str | list[str] | None
@@ -41,102 +41,46 @@ def to_wide(
     decimal: str | None = None,
     like: Any = None,
 ) -> pd.DataFrame:
-    """Turn a long or wide table of metrics into the frame that the detector takes.
+    """Turn a long or wide table, of numbers or text, into the frame that the detector takes.
 
-    Samples are aligned to one grid without looking ahead, counters become rates per second, and
-    replicas are merged into their service. What is ambiguous is an error that names the option
-    which settles it.
+    That has floats in (service, metric) columns, on a sorted ``DatetimeIndex``. Samples are aligned
+    to one grid without looking ahead, counters become rates per second, and replicas are merged.
 
-    Parameters
-    ----------
-    frame : pandas.DataFrame
-        Cells may be numbers or text. It is not changed.
-    time, service, metric, value : str or list of str, optional
-        The columns, or Prometheus labels, that hold these, if their names are not usual ones.
-        Several are joined, and several ``value`` columns are a metric each.
-    replica : str or list of str, optional
-        Columns or labels that tell a service's replicas apart, beside pod, instance and the like.
-    pattern : str, optional
-        A regular expression for the series' names, with the group ``service`` and optionally
-        ``metric``. Names that give the same two are replicas.
-    counters : str or list of str, optional
-        All the metrics to turn into rates. By default, those that end in ``_total``, ``_count``,
-        ``_sum`` or ``_bucket`` and seldom fall.
-    merge : {"mean", "sum", "max"}, optional
-        How to merge replicas. By default counters' rates are summed and the rest averaged.
-    duplicates : {"first", "last", "mean"}, optional
-        What to keep where a series has different values at one time.
-    step : str, timedelta or number of seconds, optional
-        The time between rows. By default, that of the median series.
-    start, end : str or timestamp, optional
-        Read only the samples in this span, inclusive.
-    timezone : str, optional
-        The zone of times that carry none, and of the result.
-    dayfirst : bool, optional
-        How to read dates such as 01/02/2026 if no other date settles it.
-    time_format : str, optional
-        A ``strptime`` format, or the unit of epoch times: "s", "ms", "us" or "ns".
-    decimal : {".", ","}, optional
-        The decimal mark, if no number settles it.
-    like : pandas.DataFrame or dict, optional
-        An earlier result, or its ``attrs["reading"]``. The table gets the same options, grid,
-        counters, time zone and spelling of names, however short it is.
-
-    Returns
-    -------
-    pandas.DataFrame
-        Floats with (service, metric) columns, on a sorted ``DatetimeIndex``.
-
-    Raises
-    ------
-    ValueError
-        If the table is malformed or ambiguous.
+    The manual's page "Files and Prometheus" describes each option. ``like`` takes them all from an
+    earlier result, or its ``attrs["reading"]``, with its grid, counters and spelling of names. A
+    table that is malformed or ambiguous is a ``ValueError`` that names the option which settles it.
     """
-    options = Options.check(
-        like,
-        time=time,
-        service=service,
-        metric=metric,
-        value=value,
-        replica=replica,
-        pattern=_check_pattern(pattern),
-        counters=counters,
-        merge=merge,
-        duplicates=duplicates,
-        step=step,
-        timezone=timezone,
-        dayfirst=dayfirst,
-        time_format=time_format,
-        decimal=decimal,
-    )
+    options = Options(**{k: v for k, v in locals().items() if k not in ("frame", "start", "end")})
+    _check_pattern(pattern)
     already_rates = frame.attrs.get("reading", {}).get("options", {}).get("counters", [])
+    stored_names = frame.attrs.get("stored_names", {})
     time_column, frame = split_off_time(frame, options)
     times, frame = _within(read_times(time_column, options), frame, start, end)
-    refuse_strays(times, frame.index, (start is None, end is None))
-    table = find_series(frame, options)
-    series = collect_samples(table, times, options)
-    units = _rescaled_units(series, options)
-
-    stamps = times.stamps
+    stamps = distinct(times.stamps)
+    _refuse_strays(stamps, times, frame.index, (start, end))
+    ages = frame.pop(AGE).to_numpy() if AGE in frame else np.zeros(len(frame), np.int64)
+    parts, spare, decimal = find_series(frame, options)
+    series = list(collect(parts, spare, times, options))
     if times.repeat is not None:
-        certain = times.stamps[times.repeat == 0]
-        stamps = np.concatenate([certain, *(samples.stamps for samples in series)])
-    grid = Grid.find(series, stamps, options)
-    counters = list(dict.fromkeys(find_counters(series, options, already_rates) + already_rates))
-    wide = fill(series, grid, stamps, set(counters) - set(already_rates), options)
+        stamps = distinct(np.hstack([times.stamps[times.repeat == 0], *(s.stamps for s in series)]))
+    units, grid = _units(series, options), find_grid(series, stamps, options)
+    counters = find_counters(series, options, stored_names, already_rates)
+    for number, samples in enumerate(series):
+        if samples.name.quantity in counters and samples.name.quantity not in already_rates:
+            series[number] = rates(samples, ages, grid)
+    wide = fill(series, grid, stamps, options)
     wide.index = times.label(wide.index)
+    step = grid.step / SECOND if grid.step > 1 else None
+    found = {"step": step, "counters": counters, "dayfirst": times.dayfirst, "decimal": decimal}
+    found = {name: value for name, value in found.items() if value is not None}
     # Plain data, so that it survives in Parquet and in a saved model. pandas copies attrs at
     # every operation, which for one string is free.
     wide.attrs["reading"] = {
-        "options": options.settled(
-            step=grid.step / SECOND if grid.step > 1 else None,
-            counters=counters,
-            dayfirst=options.dayfirst if times.dayfirst is None else times.dayfirst,
-            decimal=table.decimal,
-        ),
+        "options": options.earlier["options"] | options.given | found,
         "phase": grid.phase,
         "zone": times.zone,
-        "units": units,
+        "units": {metric: bool(names & RESCALED) for metric, names in units.items()},
+        "unit_names": {metric: sorted(names) for metric, names in units.items() if names},
         "n_replicas": len(series),
         "services": "\n".join(wide.columns.unique("service")),
         "metrics": "\n".join(wide.columns.unique("metric")),
@@ -144,41 +88,57 @@ def to_wide(
     return wide
 
 
-def _check_pattern(pattern: str | None) -> str | None:
+def _check_pattern(pattern: str | None) -> None:
     try:
-        if pattern is None or "service" in re.compile(pattern).groupindex:
-            return pattern
+        if pattern is not None and "service" not in re.compile(pattern).groupindex:
+            raise ValueError("`pattern` needs the group (?P<service>...).")
     except re.error as error:
         raise ValueError(f"`pattern` is not a regular expression: {error}.") from None
-    raise ValueError("`pattern` needs the group (?P<service>...).")
 
 
 def _within(times: Times, frame: pd.DataFrame, start: Any, end: Any) -> tuple[Times, pd.DataFrame]:
-    if start is None and end is None:
-        return times, frame
-    first, last = span = times.stamps.min(), times.stamps.max()
-    kept = times.stamps >= (first if start is None else times.stamp(start))
-    kept &= times.stamps <= (last if end is None else times.stamp(end))
+    index, kept = times.label(times.stamps), np.ones(len(frame), bool)
+    for bound, is_inside in [(start, np.greater_equal), (end, np.less_equal)]:
+        if bound is not None:
+            if (bound := pd.Timestamp(bound)).tz and times.zone is None:
+                raise ValueError(f"{bound} has a zone, but the table's times have none. Omit it.")
+            kept &= is_inside(index, bound if bound.tz else bound.tz_localize(times.zone))
     if not kept.any():
-        raise ValueError(
-            "No row lies between `start` and `end`: the table runs from {} to {}.".format(
-                *times.label(span)
-            )
-        )
+        span = f"the table runs from {index.min()} to {index.max()}"
+        raise ValueError(f"No row lies between `start` and `end`: {span}.")
     repeat = None if times.repeat is None else times.repeat[kept]
-    return replace(times, stamps=times.stamps[kept], repeat=repeat), frame[kept]
+    return times._replace(stamps=times.stamps[kept], repeat=repeat), frame[kept]
 
 
-def _rescaled_units(series: list[Samples], options: Options) -> dict[str, bool]:
-    """For each metric, whether its cells had such units. A bare 12 may be in seconds or in ms."""
-    units: dict[str, bool] = defaultdict(bool)
-    for samples in series:
-        if samples.values.any():
-            units[samples.name.metric] |= samples.unit in RESCALED
-    for metric, had_units in options.earlier.get("units", {}).items():
-        if units.get(metric, had_units) != had_units:
+def _refuse_strays(stamps: np.ndarray, times: Times, index: pd.Index, bounds: tuple) -> None:
+    """A mistyped year or a zero epoch lies far from all other rows."""
+    gaps = np.diff(stamps)
+    usual = np.quantile(gaps, 0.5, method="lower") if len(gaps) else 0
+    for gap in np.flatnonzero(gaps > max(180 * DAY, 20 * usual)):
+        is_late = bool(gap + 1 > len(stamps) / 2)
+        if bounds[is_late] is None and min(gap + 1, len(gaps) - gap) <= max(1, len(stamps) // 10):
+            stray, near, option = (gap + 1, gap, "end") if is_late else (gap, gap + 1, "start")
+            where = place(index, np.argmax(times.stamps == stamps[stray]))
+            far, close = times.label(stamps[[stray, near]])
             raise ValueError(
-                f"Only one of this table and the training data has units in the cells of "
-                f"{metric!r}, so their scales may differ. Export both in the same way."
+                f"The time {far} in {where} is {abs(far - close).days:,} days from the rest. Pass "
+                f"`{option}='{close}'` to leave it out, or `{option}='{far}'` to keep it."
             )
-    return dict(units)
+
+
+def _units(series: list[Samples], options: Options) -> dict[str, set[str]]:
+    """Each metric's units, which must be the earlier ones. A bare 12 may be in seconds or ms."""
+    units = defaultdict[str, set[str]](set)
+    for samples in (samples for samples in series if samples.values.any()):
+        units[samples.name.metric] |= {samples.unit} - {""}
+    rescaled, earlier = options.earlier.get("units", {}), options.earlier.get("unit_names", {})
+    for metric, names in units.items():
+        is_rescaled = bool(names & RESCALED)
+        if rescaled.get(metric, is_rescaled) != is_rescaled or names - {
+            *earlier.get(metric, names)
+        }:
+            raise ValueError(
+                f"The units in the cells of {metric!r}, {sorted(names) or 'none'}, are not those "
+                "of the training data, so their scales may differ. Export both in the same way."
+            )
+    return units
