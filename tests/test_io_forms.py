@@ -187,6 +187,69 @@ def test_grafana_legends_and_rescaled_units(read):
     assert frame["rps", "value"].tolist() == [950, 1200, 0, 0.2]
 
 
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["640 p/s", "2.50 kp/s", "1.5 Mp/s", "250 mp/s"], [640, 2500, 1.5e6, 0.25]),
+        (["900 req/s", "1.1 kreq/s", "1.2K req/s"], [900, 1100, 1200]),
+        (["800 MHz", "2.4 GHz"], [8e8, 2.4e9]),
+        (["500 mW", "2 W", "1.5 kW"], [0.5, 2, 1500]),
+        (["500 mB/s", "2 kB/s"], [0.5, 2000]),
+        (["3 Pods", "4 Pods"], [3, 4]),
+        (["3 msg/s", "4 msg/s"], [3, 4]),
+        (["250m", "500m"], [250, 500]),
+        (["40 milliseconds", "1 second", "2 minutes, 30 seconds"], [40, 1000, 150_000]),
+        (["1h30m", "1m 1.5s", "1 day, 2 hours"], [5.4e6, 61_500, 9.36e7]),
+    ],
+)
+def test_units_are_scaled_to_one_base(read, cells, expected):
+    table = pd.DataFrame({"time": TIMES[: len(cells)], "api": cells})
+    history = read(text(table))
+    assert history["api", "value"].tolist() == pytest.approx(expected)
+    later = read(text(table.tail(1)), like=history)
+    assert later["api", "value"].tolist() == pytest.approx(expected[-1:])
+
+
+def test_quoted_names_in_legends(read):
+    legends = [f'{{"{m}", "service.name"="{s}", pod="p.1"}}' for s, m in CLEAN]
+    assert_same(read(text(WIDE.set_axis(["Time", *legends], axis=1))), CLEAN)
+    legends = [f'{{"service.name"="{s}", "os.{m}"}}' for s, m in CLEAN]
+    frame = read(text(WIDE.set_axis(["Time", *legends], axis=1)))
+    assert_same(frame, CLEAN.rename(columns="os.{}".format, level="metric"))
+
+
+@pytest.mark.parametrize("index_name", ["unix_timestamp", "time", "when", None])
+@pytest.mark.parametrize(
+    "level_names",
+    [["microservice", "metric", "statistic"], ["metric", "service", "stat"], [None] * 3, [*"abc"]],
+)
+def test_three_header_rows(read, index_name, level_names):
+    expected = pd.concat([CLEAN, 2 * CLEAN], axis=1)
+    names = [(s, m, statistic) for statistic in ("mean", "p95") for s, m in CLEAN]
+    expected.columns = pd.MultiIndex.from_tuples(
+        [(s, f"{m}/{statistic}") for s, m, statistic in names], names=CLEAN.columns.names
+    )
+    if level_names[0] == "metric":
+        names = [(m, s, statistic) for s, m, statistic in names]
+    frame = expected.set_axis(pd.MultiIndex.from_tuples(names, names=level_names), axis=1)
+    frame = frame.rename_axis(index=index_name)
+    assert_same(read("Title\n" + frame.to_csv()), expected)
+    assert_same(to_wide(frame), expected)
+
+
+def test_tables_of_influxdb(read):
+    content = ""
+    for number, ((host, field), column) in enumerate(CLEAN.items()):
+        content += "#group,false,false,false,false,true,true,true\r\n"
+        content += "#datatype,string,long,dateTime:RFC3339,double,string,string,string\r\n"
+        content += "#default,_result,,,,,,\r\n"
+        content += ",result,table,_time,_value,_field,_measurement,host\r\n"
+        for time, value in column.items():
+            content += f",,{number},{time.isoformat()}Z,{value},{field},system,{host}\r\n"
+        content += "\r\n"
+    assert_same(read(content), CLEAN.tz_localize("UTC"))
+
+
 def test_old_grafana_export(read):
     table = pd.DataFrame(
         {"Series": LONG.service + "." + LONG.metric, "Time": LONG.time, "Value": LONG.value}
@@ -213,6 +276,11 @@ def test_saved_prometheus_reply(read):
     with pytest.warns(UserWarning, match="store is down"):
         frame = read(reply(warnings=["store is down"]), name="saved")
     assert_same(frame, CLEAN.tz_localize("UTC"))
+
+
+def test_saved_list_of_series(read):
+    content = json.dumps(json.loads(reply())["data"]["result"], indent=1)
+    assert_same(read(content, name="saved"), CLEAN.tz_localize("UTC"))
 
 
 def test_unread_columns_are_named(read):
@@ -312,6 +380,7 @@ REFUSED = [
     (series(*MINUTES, "Total,6"), "'Total' in column 'time', line 5 is not a date"),
     (series(*MINUTES, ",6"), "'6' in column 'cpu', line 5 has no time"),
     (series(*MINUTES, "2026-01-15 10:03,1.2.3"), "'1.2.3' in column 'cpu', line 5 is not a number"),
+    (series(*MINUTES, "2026-01-15 10:03,1 min 2 kB"), "line 5 is not a number"),
     (series(*MINUTES, "2026-01-15 10:03,4 ms"), "mixes units: none in line 2, and 'ms' in line 5"),
     (series('2026-01-15 10:00,"1,5"', "2026-01-15 10:01,2.5"), "line 2 is not a number with"),
     (series("10:00:00,1", "10:01:00,2"), "line 2 is not a date"),

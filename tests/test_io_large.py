@@ -1,4 +1,4 @@
-"""Long files are parsed by guessed types and read in blocks. Neither may change the result."""
+"""Long files, whose flaws may lie far below the rows that show their form."""
 
 import numpy as np
 import pandas as pd
@@ -7,23 +7,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
-from skstgcl.io import _blocks, read_metrics, to_wide
+from skstgcl.io import read_metrics, to_wide
 
 START = pd.Timestamp("2026-01-15")
 
 
 @pytest.fixture(scope="module")
 def long():
-    """Many of the parser's chunks, with 300 services, so that no chunk has them all."""
     rng = np.random.default_rng(0)
     levels = [
         [f"{number:03}" for number in range(300)],
         ["cpu", "rss"],
-        pd.date_range(START, periods=120, freq="min", unit="us"),
+        pd.date_range(START, periods=30, freq="min", unit="us"),
     ]
     index = pd.MultiIndex.from_product(levels, names=["service", "metric", "time"])
     table = pd.DataFrame({"value": rng.integers(1, 9999, len(index)) / 8}, index).reset_index()
-    assert len(table) > _blocks.BLOCK
     return table[rng.random(len(table)) > 0.01].reset_index(drop=True)
 
 
@@ -93,22 +91,19 @@ def outcome(read, source):
 
 @pytest.mark.filterwarnings("ignore:These columns")
 @given(st.dictionaries(st.integers(0, 59), st.sampled_from(CELLS), max_size=3), st.booleans())
-def test_types_and_blocks_change_nothing(tmp_path_factory, odd_cells, is_long):
+def test_a_file_is_read_as_its_table_of_text(tmp_path_factory, odd_cells, is_long):
     cells = [odd_cells.get(position, f"{position}.250") for position in range(60)]
     times = pd.date_range(START, periods=30, freq="min").astype(str)
     table = pd.DataFrame({"time": times, "api": cells[:30], "db": cells[30:]})
     table = table.melt("time", var_name="service") if is_long else table
     table.index = pd.RangeIndex(2, len(table) + 2, name="line")
-    as_text_in_one_block = outcome(to_wide, table)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_blocks, "BLOCK", 7)
-        path = saved(table, tmp_path_factory.getbasetemp())
-        assert outcome(read_metrics, path) == as_text_in_one_block
+    path = saved(table, tmp_path_factory.getbasetemp())
+    assert outcome(read_metrics, path) == outcome(to_wide, table)
 
 
 def test_the_grid_does_not_depend_on_the_order_of_the_rows():
     """Prometheus scrapes each target at its own second."""
-    times = pd.date_range(START, periods=_blocks.BLOCK, freq="min")
+    times = pd.date_range(START, periods=1000, freq="min")
     table = pd.concat(
         pd.DataFrame({"time": times + pd.Timedelta(seconds=second), "service": name, "value": 1.0})
         for name, second in [("api", 17), ("db", 41)]

@@ -1,5 +1,8 @@
 """The grid, replicas, counters, time zones, and reading one table like another."""
 
+import ast
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -116,6 +119,80 @@ def test_counters_give_back_their_increments_across_resets(seed, n_minutes):
     np.testing.assert_allclose(only(frame), [np.nan, *expected])
 
 
+def pod(name, first, last, second=0, **labels):
+    """It serves 4 requests a second, and began some time before its first scrape."""
+    seconds = 60 * np.arange(first, last + 1) - second
+    return scrapes(seconds, 4 * (seconds - seconds[0] + 40), "hits_total", pod=name, **labels)
+
+
+@pytest.mark.parametrize("second", [0, 10, 50])
+def test_a_rolling_deploy_lowers_no_rate(second):
+    pods = [pod("a", 0, 3, second), pod("b", 0, 7), pod("c", 4, 11, second), pod("d", 8, 11)]
+    rates = only(to_wide(pd.concat(pods)))
+    np.testing.assert_array_equal(rates, [np.nan, 8, 8, 8] * 3)
+
+
+def test_a_missed_scrape_lowers_no_rate():
+    table = pd.concat([pod("a", 0, 5), pod("b", 0, 5).drop(3)])
+    np.testing.assert_array_equal(only(to_wide(table)), [np.nan, 8, 8, np.nan, 8, 8])
+
+
+def test_a_lost_replica_shows_after_a_row():
+    table = pd.concat([pod("a", 0, 5), pod("b", 0, 2)])
+    np.testing.assert_array_equal(only(to_wide(table)), [np.nan, 8, 8, np.nan, 4, 4])
+
+
+def test_a_large_service_keeps_its_rate_while_pods_come_and_go():
+    table = pd.concat(pod(f"p{n}", max(n - 50, 0), min(n, 20)) for n in range(1, 70))
+    np.testing.assert_allclose(only(to_wide(table))[1:], 200, rtol=0.05)
+
+
+def advice(error):
+    found = re.findall(r"`(\w+)=([^`]+)`", str(error.value))
+    return {option: ast.literal_eval(value) for option, value in found}
+
+
+@pytest.mark.parametrize("label", ["namespace", "cluster", "k8s.namespace.name", "Environment"])
+@pytest.mark.parametrize("layout", ["columns", "legends"])
+def test_namespaces_are_not_merged_as_replicas(label, layout):
+    levels = {("prod", "api"): 1, ("prod", "db"): 2, ("test", "api"): 70}
+    table = pd.concat(
+        minutes([level] * 3, service=service, pod=f"p{level}", **{label: scope})
+        for (scope, service), level in levels.items()
+    )
+    if layout == "legends":
+        rows = table[["service", "pod", label]].to_numpy()
+        table["legend"] = [f'cpu{{service="{s}", pod="{p}", "{label}"="{n}"}}' for s, p, n in rows]
+        table = table.pivot(index="time", columns="legend", values="value")
+    with pytest.raises(ValueError, match=f"differ in '{label}'") as error:
+        to_wide(table)
+    apart = to_wide(table, service=advice(error)["service"])
+    assert apart.mean().to_dict() == {(f"{n}/{s}", "cpu"): x for (n, s), x in levels.items()}
+    assert to_wide(table, replica=advice(error)["replica"]).mean().tolist() == [35.5, 2]
+
+
+def test_replicas_may_differ_in_other_labels():
+    table = pd.concat(minutes([n], pod=n, zone=n, image=n, namespace="prod") for n in (1, 3))
+    assert only(to_wide(table)).tolist() == [2]
+
+
+@pytest.mark.parametrize("layout", ["long", "a column for the metric"])
+def test_all_advice_keeps_a_counter_and_its_services(layout):
+    table = pd.concat(
+        pod(service, 0, 5, service=service, result=result)
+        for service in ("api", "db")
+        for result in ("good", "bad")
+    )
+    if layout != "long":
+        table = table.drop(columns="metric").rename(columns={"value": "hits_total"})
+    with pytest.raises(ValueError, match="differ in 'result'") as error:
+        to_wide(table)
+    assert len(advice(error)) > 1
+    for option, value in advice(error).items():
+        rates = to_wide(table, **{option: value}).iloc[-1].tolist()
+        assert rates == ([8, 8] if option == "replica" else [4, 4, 4, 4])
+
+
 def test_a_rate_uses_the_real_time_between_scrapes():
     seconds = np.array([1, 59.5, 122, 178.25, 241, 421, 479])
     rates = to_wide(scrapes(seconds, 3 * seconds, "bytes_total")).squeeze(axis=1).dropna()
@@ -188,6 +265,40 @@ def test_like_carries_what_the_training_table_proved():
         assert later["a", "value"].to_dict() == {pd.Timestamp("2026-02-03"): number}
 
 
+def test_a_reading_that_an_older_release_saved():
+    saved = {
+        "options": {
+            "service": ["team"],
+            "timezone": "Europe/Berlin",
+            "step": 300.0,
+            "counters": ["hits_total"],
+            "dayfirst": True,
+            "decimal": ",",
+        },
+        "phase": 17_000_000,
+        "zone": "Europe/Berlin",
+        "units": {"hits_total": False, "wait": True, "rx": False, "open_total": False},
+        "n_replicas": 4,
+        "services": "Shop",
+        "metrics": "hits_total\nwait\nrx\nopen_total",
+    }
+    cells = {"hits_total": "{}00", "wait": "1,25{} s", "rx": "{} kp/s", "open_total": "{}"}
+    rows = [
+        (f"03/02/2026 09:0{minute}:15", "shop", metric, cell.format(n))
+        for minute, n in [(0, 3), (5, 9)]
+        for metric, cell in cells.items()
+    ]
+    frame = to_wide(pd.DataFrame(rows, columns=["time", "team", "metric", "value"]), like=saved)
+    last = frame.loc[pd.Timestamp("2026-02-03 09:05:17", tz="Europe/Berlin"), "Shop"]
+    assert last.tolist() == pytest.approx([2, 1259, 9000, 9])
+    assert {key: frame.attrs["reading"][key] for key in saved} == saved
+
+
+def test_a_counter_that_is_new_since_the_training_table():
+    later = to_wide(minutes([0, 60, 180], "errors_total"), like=to_wide(minutes([1, 2, 3])))
+    np.testing.assert_array_equal(only(later), [np.nan, 1, 2])
+
+
 def test_like_matches_the_time_zone():
     local = minutes([1, 2, 3])
     utc = local.assign(time=local.time.dt.tz_localize("Asia/Tokyo").dt.tz_convert("UTC"))
@@ -203,6 +314,8 @@ def test_like_refuses_what_cannot_be_matched():
         to_wide(scrapes(300 * np.arange(5), 1), like=train)
     with pytest.raises(ValueError, match="units in the cells of 'cpu'"):
         to_wide(minutes(["500 ms"] * 5), like=train)
+    with pytest.raises(ValueError, match=r"units in the cells of 'cpu', \['kwidgets'\]"):
+        to_wide(minutes(["1.2 kwidgets"] * 5), like=to_wide(minutes(["900 widgets"] * 5)))
     with pytest.raises(ValueError, match="'hits_total' was a counter"):
         to_wide(minutes([4, 5] * 9, "hits_total"), like=to_wide(minutes(range(9), "hits_total")))
 
