@@ -81,6 +81,7 @@ SAVED = {
     "export details": lambda t: "Date,2026-01-16,,\nPanel,Load,,\n" + text(t),
     "time range": lambda t: "Time,last hour\nPanel,Load\n\n" + text(t),
     "blank rows": lambda t: "\n" + text(t).replace("\n", "\n\n  \n,,,\n,\n"),
+    "row of dashes": lambda t: text(t).replace("\n", "\n-,-,-,-\n", 1),
     "trailing separator": lambda t: text(t).replace("\n", ",\n"),
     "spaces": lambda t: text(t).replace(",", " , "),
     "capitals": lambda t: text(t.rename(columns=lambda c: c if "__" in c else c.upper())),
@@ -195,6 +196,7 @@ def test_grafana_legends_and_rescaled_units(read):
         (["800 MHz", "2.4 GHz"], [8e8, 2.4e9]),
         (["500 mW", "2 W", "1.5 kW"], [0.5, 2, 1500]),
         (["500 mB/s", "2 kB/s"], [0.5, 2000]),
+        (["512 mb", "600 mb"], [512, 600]),
         (["3 Pods", "4 Pods"], [3, 4]),
         (["3 msg/s", "4 msg/s"], [3, 4]),
         (["250m", "500m"], [250, 500]),
@@ -234,6 +236,7 @@ def test_three_header_rows(read, index_name, level_names):
     frame = expected.set_axis(pd.MultiIndex.from_tuples(names, names=level_names), axis=1)
     frame = frame.rename_axis(index=index_name)
     assert_same(read("Title\n" + frame.to_csv()), expected)
+    assert_same(read(frame.to_csv().replace("\n", ",\n\n")), expected)
     assert_same(to_wide(frame), expected)
 
 
@@ -248,6 +251,7 @@ def test_tables_of_influxdb(read):
             content += f",,{number},{time.isoformat()}Z,{value},{field},system,{host}\r\n"
         content += "\r\n"
     assert_same(read(content), CLEAN.tz_localize("UTC"))
+    assert_same(read(content.replace(",", ", ")), CLEAN.tz_localize("UTC"))
 
 
 def test_old_grafana_export(read):
@@ -380,6 +384,7 @@ REFUSED = [
     (series(*MINUTES, "Total,6"), "'Total' in column 'time', line 5 is not a date"),
     (series(*MINUTES, ",6"), "'6' in column 'cpu', line 5 has no time"),
     (series(*MINUTES, "2026-01-15 10:03,1.2.3"), "'1.2.3' in column 'cpu', line 5 is not a number"),
+    (series("2026-01-15,1,(2.5)", header="time,a,b"), "column 'b', line 2 is not a number"),
     (series(*MINUTES, "2026-01-15 10:03,1 min 2 kB"), "line 5 is not a number"),
     (series(*MINUTES, "2026-01-15 10:03,4 ms"), "mixes units: none in line 2, and 'ms' in line 5"),
     (series('2026-01-15 10:00,"1,5"', "2026-01-15 10:01,2.5"), "line 2 is not a number with"),

@@ -7,17 +7,21 @@ import pandas as pd
 import pyarrow as pa
 
 _TEXT = pd.ArrowDtype(pa.string())
+_MISSING = "|-|undefined|null|none|nan|na|n/a|no data|<na>|\\n|#n/a|#div/0!|#value!|#num!|#ref!"
+_MISSING += "|inf|+inf|-inf|infinity|+infinity|-infinity|∞|-∞"
+MISSING = [spell(word) for word in _MISSING.split("|") for spell in (str.lower, str.upper)]
 
 
 def as_text(column: pd.Series) -> pd.Series:
-    """Without surrounding space, and "" where a cell is missing."""
+    """With "" where a cell is missing."""
     text = column if column.dtype == _TEXT else column.astype("string[pyarrow]").astype(_TEXT)
-    return text.fillna("").str.strip()
+    return text.fillna("")
 
 
 def is_blank(column: pd.Series) -> np.ndarray:
-    is_typed = column.dtype.kind in "Mbiuf"
-    return np.asarray(column.isna() if is_typed else as_text(column).isin(["", "null", "NULL"]))
+    if column.dtype.kind in "Mbiuf":
+        return column.isna().to_numpy()
+    return np.asarray(as_text(column).isin(MISSING) | as_text(column).str.isspace(), bool)
 
 
 def cast(text: pd.Series, kind: pa.DataType) -> np.ndarray | None:

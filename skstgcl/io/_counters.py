@@ -1,6 +1,7 @@
 """Counters, which only rise until their process restarts, and their rates."""
 
 import re
+from collections import defaultdict
 
 import numpy as np
 
@@ -14,27 +15,29 @@ COUNTER_NAME = re.compile(r"_(total|count|sum|bucket)(/|$)", re.IGNORECASE)
 
 def find_counters(series: list[Samples], options: Options, stored: dict, done: list) -> list[str]:
     """``stored`` gives each query's name on its server, and ``done`` are rates already."""
-    moves: dict[str, np.ndarray] = {}
+    replicas = defaultdict(list)
     for samples in series:
-        moves[samples.name.quantity] = moves.get(samples.name.quantity, 0) + _moves(samples.values)
-    stems = {name: name.partition("/")[0] for name in moves}  # of names such as "hits/500"
+        replicas[samples.name.quantity].append(samples.values)
+    stems = {name: name.partition("/")[0] for name in replicas}  # of names such as "hits/500"
     listed = options.counters or []
-    with_labels = [name for name in moves if stems[name] in listed]
+    with_labels = [name for name in stems if stems[name] in listed]
     counters = list(dict.fromkeys(listed + with_labels + done))
     if "counters" in options.given:
-        require("counters", [*dict.fromkeys([*moves, *stems.values(), *stored])], options, str)
+        require("counters", [*dict.fromkeys([*stems, *stems.values(), *stored])], options, str)
         return counters
     settled = "\n".join(options.earlier.get(key, "") for key in ("services", "metrics")).split("\n")
-    for name, (n_rises, n_flat, n_falls, n_dips) in moves.items():
-        if name in counters and name not in done and n_falls > max(5, n_rises / 2):
-            advice = "If it is a rate already, pass `counters` without it."
-            raise ValueError(f"{name!r} was a counter in training, but often falls here. {advice}")
-        # The name must say so and the data agree: thread_count is a gauge.
+    for name in (name for name in replicas if name not in done):
         suffix = COUNTER_NAME.search(stored.get(name, stored.get(stems[name], name)))
-        may_count = suffix and (suffix[1].lower() == "total" or n_rises > max(n_flat / 10, 5))
-        is_gauge = n_dips > n_rises / 20 or n_falls > max(1, n_rises / 4)
-        if may_count and not is_gauge and name not in settled + counters:
-            counters.append(name)
+        if name in counters:
+            n_rises, _, n_falls, _ = sum(map(_moves, replicas[name]), np.zeros(4))
+            if n_falls > max(5, n_rises / 2):
+                fix = "If it is a rate already, pass `counters` without it."
+                raise ValueError(f"{name!r} was a counter in training, but often falls here. {fix}")
+        elif suffix and name not in settled:  # the data must agree: thread_count is a gauge
+            n_rises, n_flat, n_falls, n_dips = sum(map(_moves, replicas[name]), np.zeros(4))
+            is_gauge = n_dips > n_rises / 20 or n_falls > max(1, n_rises / 4)
+            if not is_gauge and (suffix[1].lower() == "total" or n_rises > max(n_flat / 10, 5)):
+                counters.append(name)
     return counters
 
 

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from itertools import islice, pairwise, takewhile
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -17,39 +18,45 @@ _TIME = re.compile(r"[\s\"]*(\d{4}[-/.]\d\d?[-/.]\d|\d\d?[-/.]\d\d?[-/.]\d{4}|\d
 _INFLUX_ANNOTATIONS = ["#group", "#datatype", "#default"]
 
 
-def read_delimited(data: bytes, encoding: str, time: list[str] | None) -> pd.DataFrame:
-    lines = list(islice(io.TextIOWrapper(io.BytesIO(data), encoding), 100))
+def read_delimited(data: Any, encoding: str, time: list[str] | None) -> pd.DataFrame:
+    lines = list(islice(io.TextIOWrapper(pa.BufferReader(data), encoding), 100))
     last = _find_header(lines, time)
     below = [line for line in lines[last + 1 :] if _has_content(line) and line.count('"') % 2 == 0]
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)
     separator = sniffer.sniff("".join([lines[last], *below[:1]]), _SEPARATORS).delimiter
-    rows = (csv.reader([line], delimiter=separator, skipinitialspace=True) for line in lines)
-    *above, header = map(next, islice(rows, last + 1))
+    top = [[line] for line in lines[: last + 1] if _has_content(line)]  # each parsed alone
+    *above, header = (next(csv.reader(t, delimiter=separator, skipinitialspace=True)) for t in top)
     frame = _read_cells(data, encoding, separator, last + 1, header)
-    # An open quote in the last column swallows the rows below, and leaves the right width.
-    long_cells = frame.iloc[:, -1][frame.iloc[:, -1].str.len() > 16]
-    swallows = long_cells.str.contains(r"[\r\n].*\d(?::\d\d|\d{9})")
-    refuse(long_cells, swallows, "is not closed by a quote.")
-    # Joined exports, and InfluxDB's tables, repeat their header.
-    is_header = (frame.iloc[:, -1] == header[-1]).to_numpy(bool, copy=True)
-    is_header[is_header] = (frame[is_header].iloc[:, 1:] == header[1:]).all(axis=1)
-    frame = frame[~is_header & ~frame.iloc[:, 0].isin(_INFLUX_ANNOTATIONS)]
+    cells = frame.iloc[:, -1]
+    if data.find(b'"') >= 0:  # an open one in the last column swallows rows, and keeps the width
+        refuse(cells, cells.str.contains(r"[\r\n].*\d(?::\d\d|\d{9})"), "is not closed.")
+    if any("#" in line for line in lines[:last]):
+        frame = frame[~frame.iloc[:, 0].isin(_INFLUX_ANNOTATIONS)]
+    title = max(header[1:], key=len)  # joined exports repeat their header
+    if (is_like := frame.iloc[:, header.index(title)].isin([title, f" {title}"])).any() and title:
+        is_header = (frame[is_like].iloc[:, 1:].map(str.lstrip) == header[1:]).all(axis=1)
+        frame = frame.drop(is_header.index[is_header])
     return frame.set_axis(_columns(above, header, time), axis=1)
 
 
-def _read_cells(data: bytes, encoding: str, sep: str, top: int, header: list[str]) -> pd.DataFrame:
+def _read_cells(data: Any, encoding: str, sep: str, top: int, header: list[str]) -> pd.DataFrame:
     def set_aside(row: InvalidRow) -> str:
         odd.append(row)
         return "skip"
 
     odd: list[InvalidRow] = []  # of another width; only a read on one thread knows their numbers
-    reading = ReadOptions(use_threads=False, block_size=1 << 24, skip_rows=top, column_names=header)
+    reading = ReadOptions(use_threads=False, skip_rows=top, column_names=header)
+    reading.block_size = min(max(reading.block_size, len(header) << 13), 1 << 28)  # many rows
     reading.encoding = encoding.removesuffix("-sig")
     parsing = ParseOptions(delimiter=sep, newlines_in_values=True, ignore_empty_lines=False)
     parsing.invalid_row_handler = set_aside
     as_text = ConvertOptions(column_types=dict.fromkeys(header, pa.string()))
-    table = read_csv(pa.py_buffer(data), reading, parsing, as_text)
+    try:
+        table = read_csv(pa.py_buffer(data), reading, parsing, as_text, pa.system_memory_pool())
+    except pa.ArrowInvalid:
+        str(data, encoding)  # whose error shows the place
+        raise
     if row := next((row for row in odd if _has_content(row.text)), None):
         cells = f"{row.actual_columns} cells, but the header has {len(header)}"
         raise ValueError(f"Line {row.number} has {cells}: {row.text[:60]!r}. Correct or remove it.")
@@ -84,8 +91,8 @@ def _columns(above: list[list[str]], header: list[str], time: list[str] | None) 
     is_by_pandas = not (time_name and any(header[1:]))  # with a level's name in each first cell
 
     def is_level(row: list[str]) -> bool:
-        is_full = all(row) and (is_by_pandas or len(set(row)) < len(row))
-        is_known = not any(row[:1]) or named(row[:1], [*SERVICE, *METRIC, "node"])
+        is_full = all(row[:-1]) and (is_by_pandas or len(set(row)) < len(row))
+        is_known = not row[0] or named(row[:1], [*SERVICE, *METRIC, "node"])
         return len(row) == len(header) and bool(row[1].strip() and (is_full or is_known))
 
     levels = [*takewhile(is_level, reversed(above))][::-1]

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+import mmap
 import os
 import re
 from pathlib import Path
@@ -25,19 +26,26 @@ def read_metrics(
     ``encoding`` is for text that is not UTF-8 or UTF-16. The options, the result and the errors are
     those of ``to_wide``. Read a file that is to be scored with ``like=training_frame``.
     """
-    data = Path(path).expanduser().read_bytes()
-    data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
-    if data.startswith(b"PAR1"):
-        return to_wide(pd.read_parquet(pa.BufferReader(data)), **options)
-    if data.startswith(b"PK\x03\x04"):
+    table, columns = _read_table(Path(path).expanduser(), encoding, options)
+    return to_wide(table, **options | columns)
+
+
+def _read_table(path: Path, encoding: str | None, options: dict) -> tuple[pd.DataFrame, dict]:
+    with path.open("rb") as file:
+        can_map = path.is_file() and path.stat().st_size  # not a pipe
+        data: Any = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if can_map else file.read()
+    data = gzip.decompress(data) if data[:2] == b"\x1f\x8b" else data
+    if data[:4] == b"PAR1":
+        return pd.read_parquet(pa.BufferReader(data)), {}
+    if data[:4] == b"PK\x03\x04":
         raise ValueError("The file is a workbook or a zip archive. Save its table as CSV.")
-    encoding = encoding or json.detect_encoding(data)
+    encoding = encoding or json.detect_encoding(data[:4])
+    start = data[:200].decode(encoding, "ignore")
     try:
-        if re.match(r'[\s[]*\{\s*"', data.decode(encoding)) or str(path).lower().endswith(".json"):
-            reply = json.loads(data.decode(encoding))
-            return to_wide(long_table(read_reply(reply, "The saved query")), **options | COLUMNS)
+        if path.suffix.lower() == ".json" or re.match(r'[\s[]*\{\s*"\w+"\s*:', start):
+            return long_table(read_reply(json.loads(str(data, encoding)), "The file")), COLUMNS
         time = Options(options.get("like"), time=options.get("time")).time
-        return to_wide(read_delimited(data, encoding, time), **options)
+        return read_delimited(data, encoding, time), {}
     except UnicodeDecodeError as error:
         odd = error.object[max(error.start - 20, 0) : error.end + 5].decode(encoding, "replace")
         advice = "Save it as UTF-8, or name its encoding, as in `encoding='cp1252'`."

@@ -26,7 +26,7 @@ class Grid(NamedTuple):
 
     def last_of_rows(self, stamps: np.ndarray) -> np.ndarray:
         rows = self.at_or_after(stamps)
-        return np.diff(rows, append=rows[-1:] + 1) > 0
+        return rows != np.append(rows[1:], rows[-1:] + 1)
 
     def lifetimes(self, stamps: np.ndarray) -> np.ndarray:
         """In intervals. Once a series is off the grid, jitter must not leave a row empty."""
@@ -42,8 +42,8 @@ def find_grid(series: list[Samples], stamps: np.ndarray, options: Options) -> Gr
             f"The series have a sample every {own / SECOND:g} s, too few for a row every "
             f"{step / SECOND:g} s. Pass {fix}."
         )
-    phase = _lower_median(stamps % step)
-    phase = phase if np.mean(stamps % step == phase) > 0.75 else 0
+    phase = _lower_median(phases := stamps % step)
+    phase = phase if np.mean(phases == phase) > 0.75 else 0
     return Grid(step, options.earlier.get("phase", phase) % step)
 
 
@@ -70,9 +70,9 @@ def _lower_median(numbers: np.ndarray) -> int:
 def fill(series: list[Samples], grid: Grid, stamps: np.ndarray, options: Options) -> pd.DataFrame:
     replicas, thinned = defaultdict(list), set()
     for samples in series:
-        kept = samples.take(grid.last_of_rows(samples.stamps))
-        replicas[samples.name[:2]].append(kept)
-        if len(kept.stamps) < 0.6 * len(samples.stamps) - 2:
+        is_kept = grid.last_of_rows(samples.stamps)
+        replicas[samples.name[:2]].append(samples if is_kept.all() else samples.take(is_kept))
+        if np.count_nonzero(is_kept) < 0.6 * len(is_kept) - 2:
             thinned.add(samples.name.quantity)
     if thinned and options.step is None:
         loss = f"only the last sample of each step is kept for {list_some(sorted(thinned))}"

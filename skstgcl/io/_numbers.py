@@ -8,20 +8,19 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from skstgcl.io._cells import as_text, cast, refuse
+from skstgcl.io._cells import MISSING, as_text, cast, refuse
 from skstgcl.io._units import base_unit, duration
 
-_MISSING = "|-|undefined|null|none|nan|na|n/a|no data|<na>|\\n|#n/a|#div/0!|#value!|#num!|#ref!"
-_MISSING += "|inf|+inf|-inf|infinity|+infinity|-infinity|∞|-∞"
-_WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(_MISSING.split("|"), np.nan)
+_WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(MISSING, np.nan)
 _GROUPS = {".": ", '\u2019\u00a0\u202f", ",": ". '\u2019\u00a0\u202f"}  # by decimal mark
+_DIGITS, _MINUS = "0123456789", "\u2212"
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
 
 
 class Numbers(NamedTuple):
     values: np.ndarray  # NaN where missing or unread
     is_unread: np.ndarray | np.bool_ = np.False_
-    units: pd.Series | None = None
+    units: pd.Categorical | None = None
 
     @property
     def is_text(self) -> bool:
@@ -32,26 +31,35 @@ def read_numbers(column: pd.Series, decimal: str | None) -> Numbers:
     if column.dtype.kind in "biuf":
         return Numbers(column.to_numpy(np.float64, na_value=np.nan))
     text, mark = as_text(column), decimal or "."
-    if mark == "." and (plain := cast(text.mask(text == ""), pa.float64())) is not None:
+    if (plain := _plain(text, mark)) is not None:
         return Numbers(plain)
-    text = text.str.replace("\u2212", "-")
+    text = text.str.strip()
     is_number = _fits(text, mark)
     numbers = text[is_number]
     # A column has few tails, such as " ms", and trimming is far faster than capturing them.
-    tail_codes, tails = pd.factorize(numbers.str.lstrip(f"0123456789+-{mark}{_GROUPS[mark]}"))
-    digits = numbers.str.rstrip("".join(set("".join(tails)) - set("0123456789")))
-    digits = digits.str.replace(f"[{_GROUPS[mark]}]", "", regex=True).str.replace(",", ".")
+    tail_codes, tails = pd.factorize(numbers.str.lstrip(f"{_DIGITS}+-.,{_MINUS}{_GROUPS[mark]}"))
+    digits = numbers.str.rstrip("".join({*"".join(tails), *_GROUPS[mark]} - set(_DIGITS)))
+    if (mantissas := _plain(digits, mark)) is None:
+        digits = digits.str.replace(f"[{_GROUPS[mark]}]", "", regex=True)
+        mantissas = _plain(digits.str.replace(_MINUS, "-"), mark)
     word_codes, words = pd.factorize(text[~is_number])
     meanings: list[tuple] = [base_unit(re.sub(f"^{_EXPONENT}", "", t).strip()) for t in tails]
     meanings += [duration(cell, mark) or (_WORDS.get(cell.lower()), "") for cell in words]
     factors, units = zip(*meanings, strict=True)
 
-    codes, values = np.empty(len(text), int), np.ones(len(text))
+    codes, values = np.empty(len(text), np.int32), np.ones(len(text))
     codes[is_number], codes[~is_number] = tail_codes, len(tails) + word_codes
-    values[is_number] = pa.array(digits).cast(pa.float64())
+    values[is_number] = mantissas
     values *= np.array(factors, float)[codes]
-    cell_units = pd.Series(pd.Categorical(units)[codes], column.index) if any(units) else None
+    cell_units = pd.Categorical(units)[codes] if any(units) else None
     return Numbers(values, np.array([factor is None for factor in factors])[codes], cell_units)
+
+
+def _plain(text: pd.Series, mark: str) -> np.ndarray | None:
+    if mark == "," and text.str.contains(".", regex=False).any():
+        return None
+    text = text.str.replace(",", ".") if mark == "," else text
+    return cast(text.mask(text == "") if (text == "").any() else text, pa.float64())
 
 
 def find_decimal(columns: list[pd.Series], preferred: str | None) -> str | None:
@@ -71,6 +79,6 @@ def find_decimal(columns: list[pd.Series], preferred: str | None) -> str | None:
 
 def _fits(text: pd.Series, mark: str) -> np.ndarray:
     whole = rf"[1-9]\d{{0,2}}(?:[{_GROUPS[mark]}]\d{{3}})+|\d+"
-    number = rf"[-+]?(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+){_EXPONENT}"
-    pattern = rf"^{number}[\s\p{{Z}}]*(?:[\pL%°/]\D*)?$"
+    number = rf"[-+{_MINUS}]?(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+){_EXPONENT}"
+    pattern = rf"^\s*{number}[\s\p{{Z}}]*(?:[\pL%°/]\D*)?$"
     return np.asarray(pc.match_substring_regex(pa.array(text), pattern))

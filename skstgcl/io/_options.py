@@ -1,5 +1,6 @@
 """What the caller, or the reading of an earlier table, has settled."""
 
+import re
 from collections.abc import Callable, Mapping
 from types import SimpleNamespace
 from typing import Any
@@ -45,9 +46,16 @@ def _checked(name: str, value: Any) -> Any:
         if not step >= pd.Timedelta(milliseconds=1):
             raise ValueError(f"`step` must be a duration of 1 ms or more, as '30s', not {value!r}.")
         return step.total_seconds()
+    try:
+        if name == "pattern" and "service" not in re.compile(value).groupindex:
+            raise ValueError("`pattern` needs the group (?P<service>...).")
+    except re.error as error:
+        raise ValueError(f"`pattern` is not a regular expression: {error}.") from None
     if name == "timezone":
         try:
             pd.Timestamp(0, tz=(value := str(value)))
         except (KeyError, ValueError):
-            raise ValueError(f"`timezone` {value!r} is unknown; Europe/Berlin is one.") from None
+            raise ValueError(
+                f"`timezone` {value!r} is unknown. Pass a name such as 'UTC'."
+            ) from None
     return value

@@ -1,7 +1,7 @@
 """One series' samples in time order, once it is clear that they are one series."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -29,22 +29,22 @@ def collect(series: dict, spare: pd.DataFrame, times: Times, options: Options) -
     _refuse_other_labels(series, options)
     # From the right, since tables put their labels after their serial numbers.
     codes = {label: pd.factorize(column)[0] for label, column in [*spare.items()][::-1]}
-    unit_column = named(list(spare), ["unit", "units"])
-    stated = as_text(spare[unit_column[0]]) + " (stated)" if unit_column else None
+    units = [as_text(spare[label]).str.strip() for label in named([*spare], ["unit", "units"])]
+    stated = pd.Categorical(units[0] + " (stated)") if units else None  # and so not rescaled
     for name, parts in series.items():
         stamps = np.concatenate([times.of_series(part.rows) for part in parts])
         values = np.concatenate([part.numbers.values[part.rows] for part in parts])
         rows = np.concatenate([part.rows for part in parts])
-        order = np.argsort(stamps, kind="stable")
+        order = np.argsort(stamps, kind="stable" if options.duplicates else None)
         order = order[np.isfinite(values[order])]
         stamps, values, rows = stamps[order], values[order], rows[order]
-        is_new = np.diff(stamps, prepend=stamps[:1] - 1) > 0
+        is_new = stamps != np.append(stamps[:1] - 1, stamps[:-1])
         clashes = ~is_new[1:] & (values[1:] != values[:-1])
         for label in codes if options.duplicates is None else ():
             if _tells_apart(codes[label][rows], stamps, clashes):
                 raise _several_series(name, label, parts[0], options)
         if clashes.any() and options.duplicates is None:
-            pair = clashes.argmax() + np.arange(2)
+            pair = sorted(clashes.argmax() + np.arange(2), key=rows.__getitem__)
             one, other = (f"{values[at]:.15g} in {place(spare.index, rows[at])}" for at in pair)
             hint = " If the clocks went back then, pass `timezone`." * (times.zone is None)
             hint = " Rename a column: several have this name." if np.ptp(rows[pair]) == 0 else hint
@@ -55,20 +55,23 @@ def collect(series: dict, spare: pd.DataFrame, times: Times, options: Options) -
             )
         if not is_new.all():
             values = pd.Series(values).groupby(stamps).agg(options.duplicates or "first").to_numpy()
-        yield Samples(name, stamps[is_new], values, rows[is_new], _only_unit(name, parts, stated))
+        unit = _only_unit(name, parts, stated, spare.index)
+        yield Samples(name, stamps[is_new], values, rows[is_new], unit)
 
 
-def _only_unit(name: Name, parts: list[Part], stated: pd.Series | None) -> str:
-    first_places: dict[str, str] = {}
+def _only_unit(name: Name, parts: list[Part], stated: Any, index: pd.Index) -> str:
+    first_rows: dict[str, int] = {}
     for numbers, rows, _ in parts:
         if (units := stated if numbers.units is None else numbers.units) is not None:
             counted = rows[np.abs(numbers.values[rows]) > 0]  # 0 is 0 in any unit
-            firsts = units.iloc[counted].drop_duplicates()
-            first_places |= {unit: place(firsts.index, at) for at, unit in enumerate(firsts)}
-    if len(first_places) > 1:
-        one, other, *_ = (f"{repr(u) if u else 'none'} in {at}" for u, at in first_places.items())
+            codes, firsts = np.unique(units.codes[counted], return_index=True)
+            first_rows |= zip(units.categories[codes], counted[firsts], strict=True)
+    if len(first_rows) > 1:
+        one, other, *_ = (
+            f"{repr(u) if u else 'none'} in {place(index, row)}" for u, row in first_rows.items()
+        )
         raise ValueError(f"The series {name} mixes units: {one}, and {other}. Use one unit.")
-    return next(iter(first_places), "")
+    return next(iter(first_rows), "")
 
 
 def _refuse_other_labels(series: dict[Name, list[Part]], options: Options) -> None:
@@ -96,8 +99,8 @@ def _tells_apart(codes: np.ndarray, stamps: np.ndarray, clashes: np.ndarray) -> 
 def _several_series(name: Name, label: str, part: Part, options: Options) -> ValueError:
     """The advice adds to a role, since a label that lost its role might be merged over."""
     services, metrics, _ = find_roles([*part.labels], options)
-    apart, merged = f"`service={[label, *services]}`", [*(options.replica or []), label]
+    advice = f"Pass `service={[label, *services]}` if that names the service, "
     if not SCOPE.search(label) and (metrics or name.metric == PLAIN_METRIC):
-        apart = f"`metric={[*metrics, label]}` or {apart}"
-    advice = f"Pass {apart} to keep them apart, or `replica={merged}` if they are replicas."
+        advice += f"`metric={[*metrics, label]}` to keep them apart, "
+    advice += f"or `replica={[*(options.replica or []), label]}` to merge them as replicas."
     return ValueError(f"{name} is several series that differ in {label!r}. {advice}")

@@ -10,6 +10,8 @@ from urllib3.util import Retry
 from skstgcl.io._names import clean
 
 _RETRY = Retry(total=4, backoff_factor=0.5, retry_after_max=30)
+_ADVICE = dict.fromkeys([401, 403], "Check auth or headers.")
+_ADVICE |= dict.fromkeys([200, 404, 405], "That is no reply of Prometheus; check url.")
 
 
 class Server(requests.Session):
@@ -38,15 +40,15 @@ class Server(requests.Session):
             pass
         except requests.Timeout:
             raise TimeoutError(f"{self.host} was silent for timeout={self.timeout:g} s.") from None
-        except (requests.exceptions.InvalidHeader, UnicodeError):
-            raise ValueError("A header holds a line break or a forbidden character.") from None
+        except ValueError:
+            raise ValueError("A header or url holds a line break or a bad character.") from None
         except requests.exceptions.SSLError:
             advice = "For a private authority, set REQUESTS_CA_BUNDLE."
             raise ConnectionError(f"TLS with {self.host} failed. {advice}") from None
         except requests.RequestException as error:
             raise ConnectionError(f"Cannot reach {self.host} ({type(error).__name__}).") from None
-        status = f"{response.status_code} {clean(response.reason)}"
-        raise ConnectionError(f"{self.host} answered {status}. {self._reason(response)}")
+        reason = _ADVICE.get(status := response.status_code) or self._reason(response)
+        raise ConnectionError(f"{self.host} answered {status} {clean(response.reason)}. {reason}")
 
     def _post(self, form: dict[str, Any]) -> requests.Response:
         # Mounted on an adapter, Retry would miss a connection that breaks within the body.
@@ -65,12 +67,8 @@ class Server(requests.Session):
             retry.sleep(raw)
 
     def _reason(self, response: requests.Response) -> str:
-        if response.status_code in (401, 403):
-            return "Check auth or headers."
         if response.is_redirect:
             return "Redirects are not followed; pass the final address as url."
-        if response.status_code in (200, 404, 405):
-            return "That is no reply of Prometheus; check url."
         text = "" if response.text.lstrip().startswith("<") else response.text  # a proxy's page
         for secret in filter(None, [response.request.headers.get("Authorization"), *self.secrets]):
             text = text.replace(str(secret).rpartition(" ")[2] or str(secret), "***")

@@ -1,5 +1,6 @@
 """Any table, wide or long, as a time column and the rows that make up each series."""
 
+import re
 import warnings
 from collections import defaultdict
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from skstgcl.io._numbers import Numbers, find_decimal, read_numbers
 from skstgcl.io._options import Options, require
 
 _VALUE = ["value", "metricvalue", "val"]
+_LEDGER_FORM = re.compile(r"\([\d.,]+\)|[\d.,]+-")  # negative numbers, and so no remarks
 
 
 class Part(NamedTuple):  # some rows of one column
@@ -35,7 +37,7 @@ def split_off_time(frame: pd.DataFrame, options: Options) -> tuple[pd.Series, pd
     found = time_columns(names, options.time)
     _refuse_repeats(found, names)
     if found[1:] and not named(names, options.time):  # a time of day needs its date
-        is_clock = as_text(frame[found[0]].head(100)).str.contains(r"^\d\d?:\d\d").any()
+        is_clock = as_text(frame[found[0]].head(100)).str.contains(r"^\s*\d\d?:\d\d").any()
         found = found[1::-1] if is_clock else found[:1]
     typed = [position for position, kind in enumerate(frame.dtypes) if kind.kind == "M"]
     if not (found or typed or names[:1] == [""]):
@@ -102,13 +104,13 @@ def _refuse_repeats(used: list[str], names: list[str]) -> None:
 
 def _read_columns(columns: list[pd.Series], required: list[str], options: Options) -> tuple:
     """The title and numbers of each column that holds a metric, and the decimal mark."""
-    measured = []
-    decimal = find_decimal(columns, options.decimal)
+    measured, decimal = [], find_decimal(columns, options.decimal)
     mark = f" with this table's decimal mark, {decimal!r}" if decimal else ""
     for column in columns:
         numbers = read_numbers(column, decimal)
         is_time = (numbers.values[:100] > 6e8).all() and time_columns([column.name], None)
-        if not is_time and (column.name in required or not numbers.is_text):
+        is_text = numbers.is_text and not _LEDGER_FORM.fullmatch(str(column.iloc[0]))
+        if not is_time and (column.name in required or not is_text):
             refuse(column, numbers.is_unread, f"is not a number{mark}. Correct or empty the cell.")
             measured.append((column.name, numbers))
     return measured, decimal

@@ -56,7 +56,8 @@ def read_times(column: pd.Series, options: Options) -> Times:
     times = _parse(column, options)
     if times.zone is None and re.search(r"(?i)(utc|gmt)(?!\s*[-+])", str(column.name)):
         times = times._replace(zone="UTC")
-    zone = options.earlier.get("zone", own := options.timezone or times.zone)
+    own = options.timezone or times.zone
+    zone = options.earlier.get("zone", own)
     if (zone is None) != (times.zone is None) and options.timezone is None:
         advice = "Name the zone of the other's times, as in `timezone='UTC'`."
         raise ValueError(f"Only one of this table and the training data has a time zone. {advice}")
@@ -70,7 +71,8 @@ def read_times(column: pd.Series, options: Options) -> Times:
 
 def distinct(stamps: np.ndarray) -> np.ndarray:
     """Sorted. np.unique hashes first, which is ten times slower on many different times."""
-    return (stamps := np.sort(stamps))[np.append(True, stamps[1:] != stamps[:-1])]
+    stamps = np.sort(stamps)
+    return stamps[np.append(True, stamps[1:] != stamps[:-1])]
 
 
 def _parse(column: pd.Series, options: Options) -> Times:
@@ -80,18 +82,20 @@ def _parse(column: pd.Series, options: Options) -> Times:
         return Times(column.to_numpy("datetime64[us]").view(np.int64), zone)
     if column.dtype.kind in "iuf" and form in (None, *_EPOCH_UNITS):
         return _from_epoch(column, None, form)
-    first = (text := as_text(column)).iloc[0]
+    text = as_text(column)
+    zone = "UTC" if re.search(_OFFSET, first := text.iloc[0].strip()) else None
+    if not form and (iso := cast(text, pa.timestamp("ns", zone))) is not None:
+        return Times(iso.view(np.int64) // 1000, zone)
     if form and form not in _EPOCH_UNITS:
-        index = pd.to_datetime(text.to_numpy(), format=form, errors="coerce", utc=True)
+        index = pd.to_datetime(text.str.strip().to_numpy(), format=form, errors="coerce", utc=True)
         if not index.hasnans:
             return Times(_stamps(index), "UTC" if "%z" in form.lower() else None)
         refuse(text, index.isna() & ("time_format" in options.given), "does not fit `time_format`.")
     if re.fullmatch(r"\d[.,]\d{1,6}E\+\d\d", first):
         refuse(text, True, "is an epoch time that a spreadsheet has rounded. Use the original.")
     if re.fullmatch(r"-?\d+([.,]\d+)?([eE]\+?\d+)?", first):
-        return _from_epoch(text, "," if text.str.contains(",", regex=False).any() else ".", form)
-    iso = cast(text, pa.timestamp("ns", zone := "UTC" if re.search(_OFFSET, first) else None))
-    return _from_text(text, options) if iso is None else Times(iso.view(np.int64) // 1000, zone)
+        return _from_epoch(text, "," if text.head(100).str.contains(",").any() else ".", form)
+    return _from_text(text.str.strip(), options)
 
 
 def _from_epoch(column: pd.Series, decimal: str | None, unit: str | None) -> Times:
@@ -113,7 +117,7 @@ def _from_epoch(column: pd.Series, decimal: str | None, unit: str | None) -> Tim
 def _from_text(column: pd.Series, options: Options) -> Times:
     plain = text = column.drop_duplicates()
     order, form = "`dayfirst=True` or `dayfirst=False`", "as in `time_format='%y/%m/%d %H:%M'`"
-    if options.dayfirst is None and _year_may_be_first(text):
+    if options.dayfirst is None and re.match(_SHORT_DATE, text.iloc[0]) and _may_be_ymd(text):
         refuse(text, True, f"may have the year first or last. Pass {order}, or the format, {form}.")
     for odd, usual in _PLAINER.items():
         plain = plain.str.replace(odd, usual, regex=True)
@@ -136,7 +140,7 @@ def _from_text(column: pd.Series, options: Options) -> Times:
     return Times(stamps[pd.factorize(column)[0]], zone, dayfirst if is_proven else None)
 
 
-def _year_may_be_first(text: pd.Series) -> bool:
+def _may_be_ymd(text: pd.Series) -> bool:
     """As in 26/01/15. Of the two ends, the one that changes more often is no year."""
     first, month, last = text.str.extract(_SHORT_DATE).astype(float).to_numpy().T
     return bool(((month <= 12) & (last <= 31)).all()) and len(set(first)) <= len(set(last))

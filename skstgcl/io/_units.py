@@ -9,11 +9,11 @@ _MILLISECONDS |= {"sec": 1e3, "min": 6e4, "minute": 6e4, "hour": 3.6e6, "day": 8
 _MILLISECONDS |= {"week": 6.048e8, "month": 2.629746e9, "year": 3.15569e10}
 _POWERS = {"n": -3, "μ": -2, "m": -1, "k": 1, "K": 1, "M": 2, "G": 3, "T": 4, "P": 5}
 _POWERS |= {"Mil": 2, "B": 3, "Bil": 3, "Tri": 4}
-_DATA = re.compile(r"(?:([mkKMGTP])(i?))?(B|b)(?:ytes?|its?)?(/s|ps)?")
+_DATA = re.compile(r"(?:([kKMGTP])(i?))?(B|b)(?:ytes?|its?)?(/s|ps)?")
 _COUNT = re.compile(r"(Mil|Bil|Tri|[kKMGTP]|B(?= ))(i?)(?: (.+))?")
 # Only before a known unit is a letter a prefix: "Pods" are not 10^15 "ods".
 _PREFIXED = re.compile(
-    r"([nμmkKMGTP])(i?)((?:p|c|H|io|rd|wr|req|msg|ops?|packets?|events?)/(?:s|sec|m|min)"
+    r"([nμmkKMGTP])(i?)((?:B|p|c|H|io|rd|wr|req|msg|ops?|packets?|events?)/(?:s|sec|m|min)"
     r"|pps|rps|ops|iops|req|FLOPS?|cores?|Hz|Wh?|VA?|Ah?|J|Ω|Pa|bar|g|m|L)"
 )
 RESCALED = {"ms", "B", "b", "B/s", "b/s"}

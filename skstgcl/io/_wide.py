@@ -1,6 +1,5 @@
 """Any table of metrics to the detector's wide frame."""
 
-import re
 from collections import defaultdict
 from typing import Any
 
@@ -51,9 +50,7 @@ def to_wide(
     table that is malformed or ambiguous is a ``ValueError`` that names the option which settles it.
     """
     options = Options(**{k: v for k, v in locals().items() if k not in ("frame", "start", "end")})
-    _check_pattern(pattern)
     already_rates = frame.attrs.get("reading", {}).get("options", {}).get("counters", [])
-    stored_names = frame.attrs.get("stored_names", {})
     time_column, frame = split_off_time(frame, options)
     times, frame = _within(read_times(time_column, options), frame, start, end)
     stamps = distinct(times.stamps)
@@ -64,17 +61,15 @@ def to_wide(
     if times.repeat is not None:
         stamps = distinct(np.hstack([times.stamps[times.repeat == 0], *(s.stamps for s in series)]))
     units, grid = _units(series, options), find_grid(series, stamps, options)
-    counters = find_counters(series, options, stored_names, already_rates)
-    for number, samples in enumerate(series):
-        if samples.name.quantity in counters and samples.name.quantity not in already_rates:
-            series[number] = rates(samples, ages, grid)
+    counters = find_counters(series, options, frame.attrs.get("stored_names", {}), already_rates)
+    counting = set(counters) - set(already_rates)
+    series = [rates(s, ages, grid) if s.name.quantity in counting else s for s in series]
     wide = fill(series, grid, stamps, options)
     wide.index = times.label(wide.index)
     step = grid.step / SECOND if grid.step > 1 else None
     found = {"step": step, "counters": counters, "dayfirst": times.dayfirst, "decimal": decimal}
     found = {name: value for name, value in found.items() if value is not None}
-    # Plain data, so that it survives in Parquet and in a saved model. pandas copies attrs at
-    # every operation, which for one string is free.
+    # Plain data, for Parquet and saved models. Names are one string, as pandas copies attrs often.
     wide.attrs["reading"] = {
         "options": options.earlier["options"] | options.given | found,
         "phase": grid.phase,
@@ -88,15 +83,9 @@ def to_wide(
     return wide
 
 
-def _check_pattern(pattern: str | None) -> None:
-    try:
-        if pattern is not None and "service" not in re.compile(pattern).groupindex:
-            raise ValueError("`pattern` needs the group (?P<service>...).")
-    except re.error as error:
-        raise ValueError(f"`pattern` is not a regular expression: {error}.") from None
-
-
 def _within(times: Times, frame: pd.DataFrame, start: Any, end: Any) -> tuple[Times, pd.DataFrame]:
+    if start is None and end is None:
+        return times, frame
     index, kept = times.label(times.stamps), np.ones(len(frame), bool)
     for bound, is_inside in [(start, np.greater_equal), (end, np.less_equal)]:
         if bound is not None:
@@ -133,10 +122,8 @@ def _units(series: list[Samples], options: Options) -> dict[str, set[str]]:
         units[samples.name.metric] |= {samples.unit} - {""}
     rescaled, earlier = options.earlier.get("units", {}), options.earlier.get("unit_names", {})
     for metric, names in units.items():
-        is_rescaled = bool(names & RESCALED)
-        if rescaled.get(metric, is_rescaled) != is_rescaled or names - {
-            *earlier.get(metric, names)
-        }:
+        is_rescaled, is_new = bool(names & RESCALED), not names.issubset(earlier.get(metric, names))
+        if is_new or rescaled.get(metric, is_rescaled) != is_rescaled:
             raise ValueError(
                 f"The units in the cells of {metric!r}, {sorted(names) or 'none'}, are not those "
                 "of the training data, so their scales may differ. Export both in the same way."
