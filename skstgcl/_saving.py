@@ -9,7 +9,7 @@ import pandas as pd
 
 from skstgcl._version import __version__
 
-FORMAT = 1
+FORMAT = 2
 
 Record = TypeVar("Record")
 
@@ -29,6 +29,8 @@ def check_format(state: dict[str, Any]) -> None:
 
 def to_plain(record: Any) -> Any:
     """Nested dataclasses become dicts of their fields, so field names are part of the format."""
+    if isinstance(record, list) and record and dataclasses.is_dataclass(record[0]):
+        return [to_plain(item) for item in record]
     if not dataclasses.is_dataclass(record):
         return record
     return {f.name: to_plain(getattr(record, f.name)) for f in dataclasses.fields(record)}
@@ -41,7 +43,9 @@ def from_plain(kind: type[Record], plain: dict[str, Any]) -> Record:
         nested: list[Any] = [
             t for t in (hint, *typing.get_args(hint)) if dataclasses.is_dataclass(t)
         ]
-        if nested and value is not None:
+        if nested and isinstance(value, list):
+            value = [from_plain(nested[0], item) for item in value]
+        elif nested and value is not None:
             value = from_plain(nested[0], value)
         fields[name] = np.asarray(value) if isinstance(value, np.memmap) else value
     return kind(**fields)

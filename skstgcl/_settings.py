@@ -1,6 +1,7 @@
 """The detector's parameters, checked once and put in the form that a fit needs."""
 
 import re
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from numbers import Integral, Real
@@ -9,10 +10,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from skstgcl._scoring.encoder import choose_device
+from skstgcl._scoring.predictor import choose_device
+from skstgcl._validation.kinds import KINDS
+from skstgcl._validation.names import Name
 
 MAX_WINDOW_LENGTH = 1024
 MAX_HEADS = 64
+MAX_CHANNELS = 1024
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,10 @@ class Settings:
     architecture: str
     window_length: int
     n_heads: int
-    false_alarm_rate: float
+    hidden_channels: int
+    metric_kinds: dict[Name, str] | None  # overrides; None where names are not read
+    scale_to_zero: list[str]
+    false_alarm_rate: float | pd.Timedelta
     drift_horizon: int | pd.Timedelta
     calls: list[tuple[str, str]]
     n_nodes: int | None
@@ -57,7 +64,10 @@ class Settings:
             architecture=architecture,
             window_length=integer("window_length", 1, MAX_WINDOW_LENGTH),
             n_heads=integer("n_heads", 1, MAX_HEADS),
-            false_alarm_rate=number("false_alarm_rate", 0.1, "a number in (0, 0.1]"),
+            hidden_channels=integer("hidden_channels", 1, MAX_CHANNELS),
+            metric_kinds=_read_kinds(params["metric_kinds"]),
+            scale_to_zero=_read_services(params["scale_to_zero"]),
+            false_alarm_rate=read_rate(params["false_alarm_rate"]),
             drift_horizon=read_duration("drift_horizon", params["drift_horizon"], 1),
             calls=read_calls(params["graph"]),
             n_nodes=None if params["n_nodes"] is None else integer("n_nodes", 1),
@@ -91,6 +101,36 @@ def read_duration(name: str, value: Any, least_rows: int) -> int | pd.Timedelta:
         f"{name} must be a duration such as '30min', or a number of rows of {least_rows} or more, "
         f"not {value!r}."
     )
+
+
+def read_rate(rate: Any) -> float | pd.Timedelta:
+    if isinstance(rate, Real) and 0 < float(rate) <= 0.1:
+        return float(rate)
+    if isinstance(rate, str | timedelta):
+        span = pd.to_timedelta(rate, errors="coerce")
+        if span >= pd.Timedelta(minutes=1):
+            return span
+    raise ValueError(
+        "false_alarm_rate must be the time between false incidents, such as '7D', or a share of "
+        f"the rows in (0, 0.1], not {rate!r}."
+    )
+
+
+def _read_kinds(kinds: Any) -> dict[Name, str] | None:
+    if kinds is None or (isinstance(kinds, str) and kinds == "auto"):
+        return None if kinds is None else {}
+    if not (isinstance(kinds, Mapping) and all(kind in KINDS for kind in kinds.values())):
+        raise ValueError(
+            f"metric_kinds must be 'auto', None, or a dict from metric to one of {KINDS}, "
+            f"not {kinds!r}."
+        )
+    return dict(kinds)
+
+
+def _read_services(services: Any) -> list[str]:
+    if isinstance(services, str) or not isinstance(services, Collection | None):
+        raise ValueError(f"scale_to_zero must be a list of services, not {services!r}.")
+    return [] if services is None else sorted(map(str, services))
 
 
 def read_calls(graph: Any) -> list[tuple[str, str]]:

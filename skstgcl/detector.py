@@ -9,17 +9,19 @@ from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
 from skstgcl._base import PanelDetector
-from skstgcl._blame.explanation import Explanation, explain_span
-from skstgcl._blame.incidents import Tracker, list_incidents
-from skstgcl._panel.schema import Match
-from skstgcl._panel.spans import excluded_rows, require_rows
-from skstgcl._panel.table import Table, read_table
+from skstgcl._incidents.explanation import Explanation, explain, totals_of_span
+from skstgcl._incidents.incident import leading_nodes, list_incidents
+from skstgcl._incidents.tracker import Tracker
 from skstgcl._scoring import readouts
-from skstgcl._scoring.encoder import choose_device
+from skstgcl._scoring.chain import Chunk
 from skstgcl._scoring.model import Model
-from skstgcl._scoring.run import Piece, Run
+from skstgcl._scoring.predictor import choose_device
+from skstgcl._scoring.run import Run
 from skstgcl._settings import Settings, check_device, read_duration
 from skstgcl._training.label_free import injected_fault_score
+from skstgcl._validation.schema import Match
+from skstgcl._validation.spans import excluded_rows, require_rows
+from skstgcl._validation.table import Table, read_table
 from skstgcl.streaming import Stream
 
 if TYPE_CHECKING:
@@ -37,13 +39,13 @@ class AdaptiveSTGraphDetector(PanelDetector):
     Parameters
     ----------
     window_length : int, default=16
-        Rows that the graph's similarity, the attention and the forecast look back on, 1 to 1024.
+        Rows that the attention looks back on, 1 to 1024. The graph's similarity takes eight
+        times as many.
     n_heads : int, default=4
         Attention heads, 1 to 64.
     contamination : "auto" or float, default="auto"
-        "auto" sets the threshold for ``false_alarm_rate``, from the last fifth of the training
-        rows, on which the network is not fitted. A float in (0, 0.5] is the share of the
-        training rows to flag.
+        "auto" sets the threshold for ``false_alarm_rate``. A float in (0, 0.5] is the share of
+        the training rows to flag.
     graph : frame, optional
         Known calls, from ``source`` to ``target``. A prior for the learned graph and a guide for
         blame. It may name services that have no metrics.
@@ -56,14 +58,23 @@ class AdaptiveSTGraphDetector(PanelDetector):
         The same seed gives the same result on a CPU.
     verbose : int, default=0
         Show a progress bar during a fit.
-    false_alarm_rate : float, default=0.005
-        The share of normal rows that ``contamination="auto"`` aims to flag, at most 0.1.
+    hidden_channels : int, default=16
+        The width of each service's state in the network, 1 to 1024.
+    metric_kinds : "auto", dict or None, default="auto"
+        What each metric measures, which decides the direction in which it alarms: "latency",
+        "errors", "success", "capacity", "traffic", "resource" or "unknown". "auto" reads the
+        names, a dict from metric to kind overrides some of them, and None makes all unknown.
+    scale_to_zero : list of str, optional
+        Services that may go silent, or lose their traffic and replicas, without an alarm.
+    false_alarm_rate : str, timedelta or float, default="7D"
+        The least time between false incidents that ``contamination="auto"`` aims for. A float,
+        at most 0.1, is instead the share of normal rows to flag.
     drift_horizon : str, timedelta or int, default="1D"
         How long a shift alarms before it becomes the new normal: a duration, or a number of rows.
         Without timestamps a row counts as a minute. It is at least 60 rows.
     max_epochs : int, default=10
-        Training stops sooner if the validation loss stalls. An epoch is at most 40 batches.
-    learning_rate : float, default=0.02
+        Training stops sooner if the validation loss stalls. An epoch is at most 20 batches.
+    learning_rate : float, default=0.01
         AdamW's peak learning rate.
     callbacks : list of skorch callbacks, optional
         Run during training, beside the built-in ones.
@@ -72,6 +83,8 @@ class AdaptiveSTGraphDetector(PanelDetector):
     ----------
     offset_ : float
         ``decision_function(X)`` is ``score_samples(X) - offset_``.
+    metric_kinds_ : dict
+        The kind that each metric was taken for.
     nodes_ : pandas.Index
         The nodes, in the order of the training columns.
     history_ : skorch.history.History
@@ -98,10 +111,13 @@ class AdaptiveSTGraphDetector(PanelDetector):
         random_state: Any = None,
         verbose: int = 0,
         *,
-        false_alarm_rate: float = 0.005,
+        hidden_channels: int = 16,
+        metric_kinds: str | dict[str, str] | None = "auto",
+        scale_to_zero: list[str] | None = None,
+        false_alarm_rate: Any = "7D",
         drift_horizon: Any = "1D",
         max_epochs: int = 10,
-        learning_rate: float = 0.02,
+        learning_rate: float = 0.01,
         callbacks: list[Any] | None = None,
     ) -> None:
         self.window_length = window_length
@@ -112,6 +128,9 @@ class AdaptiveSTGraphDetector(PanelDetector):
         self.device = device
         self.random_state = random_state
         self.verbose = verbose
+        self.hidden_channels = hidden_channels
+        self.metric_kinds = metric_kinds
+        self.scale_to_zero = scale_to_zero
         self.false_alarm_rate = false_alarm_rate
         self.drift_horizon = drift_horizon
         self.max_epochs = max_epochs
@@ -136,12 +155,12 @@ class AdaptiveSTGraphDetector(PanelDetector):
 
     def score_samples(self, X: Any) -> np.ndarray:
         """One finite score for each row. Higher is more normal, and a usual row is near 0."""
-        return np.concatenate([piece.scores for piece in self._pieces(*self._read(X))])
+        return np.concatenate([chunk.scores for chunk in self._chunks(*self._read(X))])
 
     def node_scores(self, X: Any) -> pd.DataFrame:
-        """A time × node frame. Higher is more normal; a silent node scores 0."""
+        """A time × node frame. Higher is more normal, and a usual node is near 0."""
         table, match = self._read(X)
-        return readouts.node_scores(self._model, self._pieces(table, match), table.index)
+        return readouts.node_scores(self._model, self._chunks(table, match), table.index)
 
     def adjacency(self, X: Any, at: Any = None) -> pd.DataFrame:
         """The learned graph at the last row up to ``at`` (default: the last of all).
@@ -151,12 +170,12 @@ class AdaptiveSTGraphDetector(PanelDetector):
         """
         table, match = self._read(X)
         head = table.head(require_rows(table.index, None, at).stop)
-        return readouts.last_adjacency(self._model, self._pieces(head, match))
+        return readouts.last_adjacency(self._model, self._chunks(head, match))
 
     def observed_and_expected(self, X: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """``X`` with (node, metric) columns, and the level expected from its rhythm and drift."""
+        """``X`` with (node, metric) columns, and what its baseline and the network expect."""
         table, match = self._read(X)
-        return readouts.observed_and_expected(self._model, self._pieces(table, match), table.index)
+        return readouts.observed_and_expected(self._model, self._chunks(table, match), table.index)
 
     def explain(self, X: Any, start: Any = None, end: Any = None) -> Explanation:
         """Rank the services and metrics to blame for the rows from ``start`` to ``end``.
@@ -166,8 +185,8 @@ class AdaptiveSTGraphDetector(PanelDetector):
         """
         table, match = self._read(X)
         span = require_rows(table.index, start, end)
-        pieces = self._pieces(table.head(span.stop), match)
-        return explain_span(self._model, pieces, span, self.offset_, table.index)
+        chunks = self._chunks(table.head(span.stop), match)
+        return explain(self._model, totals_of_span(self._model, chunks, span), table.index.take)
 
     def incidents(self, X: Any, *, min_duration: Any = 2, cooldown: Any = 10) -> pd.DataFrame:
         """Join flagged rows into incidents.
@@ -175,17 +194,30 @@ class AdaptiveSTGraphDetector(PanelDetector):
         An incident has at least ``min_duration`` of flagged rows, and ends when more than
         ``cooldown`` passes without one. Each is a number of rows, or a duration such as "5min".
 
-        The columns are ``start`` and ``end`` (inclusive), ``severity`` (how far the worst score
-        lies below the threshold), the leading ``nodes`` and ``metrics``, and ``ongoing``.
+        Faults in different services that begin apart are separate incidents, and may overlap.
+
+        The columns are ``start`` and ``end`` (inclusive), ``severity``, the leading ``nodes`` and
+        ``metrics``, ``ongoing``, ``ending`` and ``changes``, as in ``streaming.Incident``.
         """
         table, match = self._read(X)
         tracker = self._tracker(min_duration, cooldown)
-        return list_incidents(self._model, tracker, self._pieces(table, match), table.index)
+        return list_incidents(self._model, tracker, self._chunks(table, match), table.index)
+
+    def leading_nodes(self, X: Any) -> pd.Series:
+        """For each flagged row, the node that its incident blames so far; None for the others."""
+        table, match = self._read(X)
+        tracker = self._tracker(2, 10)
+        return leading_nodes(self._model, tracker, self._chunks(table, match), table.index)
 
     def stream(self, *, min_duration: Any = 2, cooldown: Any = 10) -> Stream:
         """Start scoring rows as they arrive. The arguments are as for ``incidents``."""
         check_is_fitted(self)
         return Stream(self._model, self._tracker(min_duration, cooldown), check_device(self.device))
+
+    @property
+    def metric_kinds_(self) -> dict[Any, str]:
+        check_is_fitted(self)
+        return self._model.system.metric_kinds
 
     @property
     def history_(self) -> "History":
@@ -201,10 +233,10 @@ class AdaptiveSTGraphDetector(PanelDetector):
         from skstgcl._training.fitting import fit_model  # loads torch and skorch: seconds
 
         model, history = fit_model(table, excluded, settings, previous)
-        offset = -model.threshold.alarm
+        offset = -model.threshold(settings.false_alarm_rate)
         if self.contamination != "auto":
-            pieces = Run(model).advance(table, model.schema.match(table), settings.device)
-            scores = np.concatenate([piece.scores for piece in pieces])
+            chunks = Run().advance(model, table, model.schema.match(table), settings.device)
+            scores = np.concatenate([chunk.scores for chunk in chunks])
             offset = float(np.quantile(scores[~excluded], float(self.contamination)))
         self._model, self._history, self.offset_ = model, history, offset
         return self
@@ -224,8 +256,8 @@ class AdaptiveSTGraphDetector(PanelDetector):
         self._model.warn_of_differences(table, match)
         return table, match
 
-    def _pieces(self, table: Table, match: Match) -> Iterator[Piece]:
-        return Run(self._model).advance(table, match, self._device())
+    def _chunks(self, table: Table, match: Match) -> Iterator[Chunk]:
+        return Run().advance(self._model, table, match, self._device())
 
     def _tracker(self, min_duration: Any, cooldown: Any) -> Tracker:
         rows_in = self._model.clock.rows_in

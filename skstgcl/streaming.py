@@ -2,21 +2,24 @@
 
 import copy
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from skstgcl import _saving
-from skstgcl._blame.explanation import Explanation
-from skstgcl._blame.incidents import Episode, Incident, Status, Tracker
-from skstgcl._panel.clock import describe_zone, has_zone, to_zone
-from skstgcl._panel.names import Name
-from skstgcl._panel.schema import Match
-from skstgcl._panel.table import Table, read_rows
-from skstgcl._scoring.encoder import choose_device
+from skstgcl._incidents.explanation import Explanation
+from skstgcl._incidents.incident import Incident, report
+from skstgcl._incidents.tracker import Episode, Status, Tracker
+from skstgcl._scoring import chain
 from skstgcl._scoring.model import Model
+from skstgcl._scoring.predictor import choose_device
 from skstgcl._scoring.run import Run
+from skstgcl._validation.clock import describe_zone, has_zone, to_zone
+from skstgcl._validation.names import Name
+from skstgcl._validation.schema import Match
+from skstgcl._validation.table import Table, read_rows
 
 __all__ = ["Explanation", "Incident", "Stream"]
 
@@ -44,7 +47,7 @@ class Stream:
         self.n_rows = 0
         self.unscored: list[Hashable] = []
         self._model, self._tracker, self._device = model, tracker, device
-        self._run = Run(model)
+        self._run = Run()
         self._events: list[tuple[Status, Episode]] = []
         self._last_seen = np.full(len(model.schema.nodes), -1)
         self._zone: str | int | None = None
@@ -62,13 +65,14 @@ class Stream:
         numbers = np.arange(self.n_rows, self.n_rows + len(table.values))
         stamps = numbers if table.instants is None else table.instants
 
-        run, tracker, last_seen = self._run.snapshot(), copy.copy(self._tracker), self._last_seen
+        run, tracker, last_seen = copy.copy(self._run), copy.copy(self._tracker), self._last_seen
         scores = []
         events: list[tuple[Status, Episode]] = []
-        for piece in run.advance(table, match, choose_device(self._device, must_exist=False)):
-            scores.append(piece.scores)
-            events += tracker.follow(self._model, piece, stamps[piece.rows])
-            seen_at = np.where(np.isnan(piece.signs.level), -1, numbers[piece.rows, None])
+        device = choose_device(self._device, must_exist=False)
+        for chunk in run.advance(self._model, table, match, device):
+            scores.append(chunk.scores)
+            events += tracker.follow(chunk, stamps[chunk.span])[0]
+            seen_at = np.where(chunk.stale_for[:, 0], -1, numbers[chunk.span, None])
             last_seen = np.maximum(last_seen, seen_at.max(axis=0))
         unscored = self._model.unscored(table, match)
         is_new_layout = self._matched is None or self._matched[1] is not match
@@ -88,13 +92,34 @@ class Stream:
     @property
     def events(self) -> list[Incident]:
         """The incidents that opened or closed in the latest update, in order."""
-        return [e.report(status, self._model, self._label) for status, e in self._events]
+        return [report(status, e, self._model, self._label) for status, e in self._events]
+
+    @property
+    def incidents(self) -> list[Incident]:
+        """The incidents that are open now, oldest first, with their blame so far."""
+        return [report("ongoing", e, self._model, self._label) for e in self._tracker.ongoing]
 
     @property
     def incident(self) -> Incident | None:
-        """The incident that is open now, with its blame so far."""
-        episode = self._tracker.ongoing
-        return episode.report("ongoing", self._model, self._label) if episode else None
+        """The most severe of the incidents that are open now."""
+        return max(self.incidents, key=lambda incident: incident.severity, default=None)
+
+    def accept(self, incident: Incident) -> None:
+        """Close an open incident, and take the present state of its series as the new normal.
+
+        No other series changes. ``events`` then holds the closed incident.
+        """
+        tracker, ongoing = copy.copy(self._tracker), self._tracker.ongoing
+        starts = self._label(np.array([episode.first_stamp for episode in ongoing], int)).tolist()
+        if incident.start not in starts:
+            raise ValueError(f"{incident!r} is not open in this stream. Pass one of its incidents.")
+        episode = ongoing[starts.index(incident.start)]
+        state = chain.accept(
+            self._model, self._run.state, tracker.owned_by(episode), episode.latest
+        )
+        tracker.episodes = [other for other in tracker.episodes if other is not episode]
+        self._run, self._tracker = replace(self._run, state=state), tracker
+        self._events = [("closed", replace(episode, is_unchanged=True))]
 
     @property
     def silent(self) -> list[Name]:
@@ -150,6 +175,6 @@ class Stream:
         _saving.check_format(state)
         model = _saving.from_plain(Model, state["model"])
         Stream.__init__(self, model, _saving.from_plain(Tracker, state["tracker"]), state["device"])
-        self._run.restore(state["run"])
+        self._run = Run(**copy.deepcopy(state["run"]))
         self._events = [(status, _saving.from_plain(Episode, e)) for status, e in state["events"]]
         self.n_rows, self._last_seen, self._zone, self.unscored = state["position"]

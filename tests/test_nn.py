@@ -9,17 +9,17 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from skstgcl._scoring.averages import Averages
+from skstgcl.nn.recurrence import DILATION, NodeGRU
 from torch.nn.functional import scaled_dot_product_attention
 from torch.testing import assert_close
 from torch_geometric.nn import GraphConv
 
 from skstgcl import nn
-from skstgcl._scoring.averages import Averages
 from skstgcl._training.net import Objective
 from skstgcl.nn import losses
 from skstgcl.nn.baselines.transformer import Block
 from skstgcl.nn.graph import QUIET_ENERGY
-from skstgcl.nn.recurrence import DILATION, NodeGRU
 from skstgcl.nn.weights import ARCHITECTURES
 from skstgcl.nn.windows import window_sum
 

@@ -1,1 +1,1 @@
-"""From deviations and network output to scores, thresholds and blame."""
+"""From residuals to evidence, a score and a threshold."""

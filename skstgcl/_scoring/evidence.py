@@ -1,103 +1,66 @@
-"""From the energy of nodes to one number for each row, at several time scales.
+"""From residuals to evidence against each service, and to one number for the system.
 
-docs/method.md gives the formula and the reason for each term.
+docs/method.md gives the formulas.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Self
 
 import numpy as np
+from scipy.signal import lfilter
 
-from skstgcl._panel import statistics
-from skstgcl._scoring.averages import Averages
-from skstgcl._scoring.signs import Signs
-
-_FAULT_CUSHIONS = [[0.15], [0.3]]
-_LEAST_USUAL = 0.05
-_LEAST_HIGH = 0.1
-_TERMS = np.array(
-    [  # level, peak level, error, change, fault, peak fault
-        [0.00, 0.16, 0.00, 0.00, 0.03, 0.02],  # instant
-        [0.00, 0.00, 0.00, 0.00, 0.18, 0.07],  # fault
-        [0.09, 0.05, 0.16, 0.10, 0.00, 0.00],  # unrest
-        [-1.0, 1.00, 0.00, 0.00, 0.00, 0.00],  # contrast: the worst nodes against the rest
-    ]
-)
-_SLOW_AVERAGES = Averages(20, 14, 80, 200)  # fault, acute unrest, chronic unrest, contrast
-_FAST_AVERAGE = Averages(2)
-_ACUTE_CAP = 2.5
-_CHRONIC_WEIGHT = 0.25
-_CONTRAST_WEIGHT = 0.7
+from skstgcl import _constants as constants
+from skstgcl._baseline.transform import State
 
 
 @dataclass(frozen=True)
-class Gauge:
-    """The usual readings of the whole system (one column), or of each node by itself."""
+class Unrest:
+    """Trouble that is mild but wide or long raises the score, by a bounded amount."""
 
-    by_node: bool
-    usual: np.ndarray  # (channel, column)
-    high: np.ndarray  # (2, column): what unrest and contrast seldom exceed
+    usual: float
+    cap: float
 
-    @classmethod
-    def learn(cls, signs: Signs, by_node: bool) -> Self:
-        channels = _channels(signs, by_node)
-        usual = np.array([statistics.quantiles(channel, 0.5)[0] for channel in channels], float)
-        usual[:4] = np.where(usual[:4] > 0, usual[:4].clip(_LEAST_USUAL), 0.5)
-        terms = cls(by_node, usual, np.empty(0)).terms(channels)
-        high = np.array([statistics.quantiles(term, 0.98)[0] for term in terms[2:]])
-        return cls(by_node, usual, high.clip(_LEAST_HIGH))
+    @property
+    def most(self) -> float:
+        return constants.UNREST_WEIGHT * float(np.log((self.cap / self.usual + 1) / 2))
 
-    def terms(self, channels: np.ndarray) -> np.ndarray:
-        """(channel, time, column) -> (term, time, column), which is 0 in a usual row."""
-        cushion, usual = self._cushioned
-        ratios = np.log((channels + cushion) / usual)
-        ratios[np.isnan(ratios)] = 0
-        return (_TERMS @ ratios.reshape(len(ratios), -1)).reshape(-1, *ratios.shape[1:])
-
-    @cached_property
-    def _cushioned(self) -> tuple[np.ndarray, np.ndarray]:
-        for_faults = np.broadcast_to(_FAULT_CUSHIONS, self.usual[4:].shape)
-        cushion = np.concatenate([self.usual[:4], for_faults], dtype=np.float32)[:, None]
-        return cushion, cushion + self.usual[:, None].astype(np.float32)
+    def apply(self, unrest: np.ndarray, state: State) -> tuple[np.ndarray, State]:
+        ratio = np.where(np.isnan(unrest), 1, np.minimum(unrest, self.cap) / self.usual)
+        mean = moving_mean(ratio, state.get("mean", np.ones(())), constants.UNREST_ROWS)
+        return constants.UNREST_WEIGHT * np.log((mean + 1) / 2), {"mean": np.asarray(mean[-1])}
 
 
-class Evidence:
-    """Higher is more anomalous, and 0 is usual. A shallow copy is a snapshot."""
-
-    def __init__(self, gauge: Gauge) -> None:
-        self.gauge = gauge
-        self.carried = np.zeros((5, 1, gauge.usual.shape[1]))
-
-    def weigh(self, signs: Signs, follows_gap: bool) -> np.ndarray:
-        """(time, column). A row with no data has no evidence."""
-        carried = np.zeros_like(self.carried) if follows_gap else self.carried
-        channels = _channels(signs, self.gauge.by_node)
-        instant, fault, unrest, contrast = self.gauge.terms(channels)
-        high_unrest, high_contrast = self.gauge.high
-        # The caps let a score fall soon after even the worst incident.
-        capped = np.minimum(unrest, _ACUTE_CAP * high_unrest), np.minimum(unrest, high_unrest)
-        slow = _SLOW_AVERAGES(np.array([fault, *capped, contrast]), carried[:4])
-        lasting_fault, acute, chronic, old_contrast = slow
-        excess = np.maximum(contrast - high_contrast - np.maximum(old_contrast, 0), 0)
-        fast = _FAST_AVERAGE(excess[None], carried[4:])
-        self.carried = np.concatenate([slow[:, -1:], fast[:, -1:]])
-        total = instant + lasting_fault + acute + _CHRONIC_WEIGHT * chronic
-        total += _CONTRAST_WEIGHT * fast[0]
-        total[np.isnan(channels[0])] = 0
-        return total
+def surprise(size: np.ndarray) -> np.ndarray:
+    """Minus the log density of Student's t, up to its constants. Far out it is the log of the
+    tail probability, so that a sum of them is Fisher's combination.
+    """
+    squared = np.square(size)
+    squared *= 1 / constants.DEGREES
+    squared += 1
+    return np.log(squared, out=squared)
 
 
-def _channels(signs: Signs, by_node: bool) -> np.ndarray:
-    """(channel, time, column): means over the nodes for wide trouble, peaks for local trouble."""
-    level, error, change, fault = signs
-    if by_node:
-        return np.array([level, level, error, change, fault, fault])
-    # The mean of 8th powers is a soft maximum. Squaring thrice is far faster than a power.
-    powered = np.square(np.square(np.square(level)))
-    channels = np.empty((6, len(level), 1))
-    by_node_and_time = np.array([sign.T for sign in (level, powered, error, change, fault)])
-    channels[:5, :, 0] = statistics.mean_size(by_node_and_time, axis=1)
-    channels[1] **= 1 / 8
-    channels[5, :, 0] = np.fmax.reduce(fault, axis=1)
-    return channels
+def service_evidence(surprises: np.ndarray, state: State) -> tuple[np.ndarray, np.ndarray, State]:
+    """(time, channel, node) -> the (time, node) evidence, and the mean surprise of the last rows.
+
+    The weighted geometric mean of the two grows as a fault lasts, and falls as soon as it ends.
+    """
+    now = surprises.sum(axis=1, dtype=float)
+    mean = moving_mean(now, state.get("mean", np.zeros(now.shape[1])), constants.PERSISTENCE_ROWS)
+    ratio = (mean / np.maximum(now, 1e-9)).astype(np.float32)
+    return now * ratio**constants.PERSISTENCE_POWER, mean, {"mean": mean[-1]}
+
+
+def system_evidence(services: np.ndarray, unrest: np.ndarray) -> np.ndarray:
+    return np.log1p(services.max(axis=1)) + unrest
+
+
+def unrest_of(own: np.ndarray, step: np.ndarray, recent: np.ndarray) -> np.ndarray:
+    """Each row's mean surprise at all deviations and steps, large or not. NaN without data."""
+    total = surprise(own).sum(axis=(1, 2)) + constants.STEP_WEIGHT * surprise(step).sum(axis=(1, 2))
+    count = np.count_nonzero(recent == recent, axis=(1, 2))
+    return total / np.where(count > 0, count, np.nan)
+
+
+def moving_mean(values: np.ndarray, carried: np.ndarray, span: float) -> np.ndarray:
+    rate = 2 / (span + 1)
+    return lfilter([rate], [1, rate - 1], values, axis=0, zi=(1 - rate) * carried[None])[0]

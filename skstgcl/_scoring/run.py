@@ -1,110 +1,86 @@
-"""The one path from rows to scores. Batch scoring is a stream that is used once."""
+"""The one path from a table to scores. Batch scoring is a stream that is used once."""
 
-import copy
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from skstgcl._panel.clock import LONG_GAP_STEPS, pieces
-from skstgcl._panel.schema import Match
-from skstgcl._panel.table import Table
-from skstgcl._scoring.drift import Drift
-from skstgcl._scoring.encoder import Memory, plain_memory
-from skstgcl._scoring.evidence import Evidence
+from skstgcl._scoring import chain
+from skstgcl._scoring.chain import ChainState, Chunk, Rows
 from skstgcl._scoring.model import Model
-from skstgcl._scoring.plateaus import Plateaus
-from skstgcl._scoring.signs import Signs
-from skstgcl._scoring.threshold import Habituation
+from skstgcl._validation.clock import BLOCK, LONG_GAP_STEPS, chunks
+from skstgcl._validation.schema import Match
+from skstgcl._validation.table import Table
 
 
-@dataclass(frozen=True)
-class Piece:
-    """Consecutive rows with no long gap among them. Arrays are (time, metric, node) or (time,)."""
-
-    rows: slice
-    steps_before: float  # from the row before this piece to its first
-    observed: np.ndarray
-    expected: np.ndarray  # in spreads from the centre
-    deviation: np.ndarray
-    signs: Signs
-    adjacency: Any  # a (neighbour, node, 1, time) tensor on the device
-    scores: np.ndarray  # higher is more normal
-
-    @property
-    def follows_gap(self) -> bool:
-        return self.steps_before > LONG_GAP_STEPS
-
-
+@dataclass
 class Run:
-    """All that scoring must remember between rows. Its size does not grow with their number."""
+    """All that scoring must remember between rows. Its size does not grow with their number.
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
-        self.last_instant: int | None = None
-        self.memory: Memory = {}
-        self.evidence = Evidence(model.system_gauge)
-        self._forget_drift()
+    The state moves by whole blocks. The rows of an unfinished block are scored at once, and go
+    through the stages again with the rows that finish it. A shallow copy is a snapshot.
+    """
 
-    def snapshot(self) -> Self:
-        """A copy that can advance without changing this run."""
-        twin = copy.copy(self)
-        twin.drift, twin.evidence = copy.copy(self.drift), copy.copy(self.evidence)
-        twin.habituation, twin.plateaus = copy.copy(self.habituation), copy.copy(self.plateaus)
-        return twin
-
-    def export(self) -> dict[str, Any]:
-        """The state as plain data."""
-        return {
-            "last_instant": self.last_instant,
-            "memory": plain_memory(self.memory),
-            "carried": self.evidence.carried,
-            "drift": vars(self.drift),
-            "plateaus": vars(self.plateaus),
-            "habituation": {k: v for k, v in vars(self.habituation).items() if k != "threshold"},
-        }
-
-    def restore(self, state: dict[str, Any]) -> None:
-        self.last_instant, self.memory = state["last_instant"], copy.deepcopy(state["memory"])
-        self.evidence.carried = state["carried"]
-        for name in ("drift", "plateaus", "habituation"):
-            vars(getattr(self, name)).update(state[name])
+    last_instant: int | None = None
+    state: ChainState = field(default_factory=dict)
+    unfinished: list[np.ndarray] = field(default_factory=list)  # the fields of ``Rows``
 
     def advance(
-        self, table: Table, match: Match, device: str, disturbance: np.ndarray | None = None
-    ) -> Iterator[Piece]:
-        """Score the table's rows. ``disturbance``, in spreads, is added to them first."""
-        model, baseline = self.model, self.model.baseline
+        self,
+        model: Model,
+        table: Table,
+        match: Match,
+        device: str,
+        disturbance: np.ndarray | None = None,
+    ) -> Iterator[Chunk]:
+        """Score the table's rows. ``disturbance``, on the log scale, is added to them first."""
         steps = model.clock.steps_since_previous(table, self.last_instant)
-        seconds = baseline.seconds(table, model.clock)
-        for rows in pieces(steps, model.encoder.rows_at_once(device)):
-            steps_before = steps[rows.start]
-            follows_gap = steps_before > LONG_GAP_STEPS
-            if follows_gap and steps_before > model.horizon:
-                self._forget_drift()
+        needs_clock = model.baseline.seasonality.needs_clock
+        seconds = model.clock.wall_seconds(table) if needs_clock else np.zeros(len(steps))
+        new_errors = model.system.new_errors(match)
+        names = dict(new_errors.values())
+        for span in chunks(steps, model.predictor.rows_at_once(device)):
+            if steps[span.start] > LONG_GAP_STEPS:
+                self.state = chain.after_gap(self.state, steps[span.start], model.horizon)
+                self.unfinished = []
+            raw = match.gather(table.values[span])
+            errors = np.zeros((len(raw), raw.shape[2]))
+            for label, (node, _) in new_errors.items():
+                column = table.values[span][:, pd.Index(table.columns).get_loc(label)]
+                errors[:, node] += np.nan_to_num(column, posinf=0, neginf=0)
+            rows = Rows(raw, errors, seconds[span], steps[span])
+            n_old = len(self.unfinished[0]) if self.unfinished else 0
+            if n_old:
+                rows = Rows(*map(np.concatenate, zip(self.unfinished, rows, strict=True)))
 
-            observed = match.gather(table.values[rows])
-            standard = baseline.standardise(observed)
-            self.plateaus.settle(observed, standard)
-            if disturbance is not None:
-                standard += disturbance[rows]
-            rhythm = baseline.rhythm_at(seconds[rows])
-            remaining = standard - rhythm.level
-            deviation = self.drift.remove(remaining, rhythm)
-
-            memory = {} if follows_gap else self.memory
-            encoded, self.memory = model.encoder.encode(deviation, memory, device)
-            signs = model.views.signs(encoded)
-            scores = -self.habituation.apply(self.evidence.weigh(signs, follows_gap)[:, 0])
-            expected = np.subtract(standard, remaining, out=standard)
-            yield Piece(
-                rows, steps_before, observed, expected, deviation, signs, encoded.adjacency, scores
-            )
+            n_rows, first = len(rows.steps), span.start - n_old
+            n_whole = n_rows // BLOCK * BLOCK
+            for start, stop in ((0, n_whole), (n_whole, n_rows)):
+                if stop > start:
+                    added = (
+                        None if disturbance is None else disturbance[first + start : first + stop]
+                    )
+                    part = _cut(rows, slice(start, stop))
+                    fields, state = chain.apply(model, part, self.state, device, added)
+                    self.state = state if stop == n_whole else self.state
+                    n_seen = max(n_old - start, 0)
+                    new = slice(first + start + n_seen, first + stop)
+                    yield Chunk(model, new, names, *(_cut(f, slice(n_seen, None)) for f in fields))
+            self.unfinished = [array[n_whole:].copy() for array in rows]
         if table.instants is not None:
             self.last_instant = int(table.instants[-1])
 
-    def _forget_drift(self) -> None:
-        self.drift = Drift(self.model.schema.shape, self.model.horizon)
-        self.plateaus = Plateaus(self.model.baseline)
-        self.habituation = Habituation(self.model.threshold, self.model.horizon)
+    def export(self) -> dict[str, Any]:
+        """The fields as plain data."""
+        memory = self.state.get("network", {})
+        arrays = {k: v if isinstance(v, np.ndarray) else v.cpu().numpy() for k, v in memory.items()}
+        return vars(self) | {"state": self.state | {"network": arrays}}
+
+
+def _cut(values: Any, rows: slice) -> Any:
+    """Of an array, or of each array in a named tuple. The adjacency, a tensor, stays whole."""
+    if isinstance(values, tuple):
+        return type(values)(*(_cut(part, rows) for part in values))
+    return values[rows] if isinstance(values, np.ndarray) else values

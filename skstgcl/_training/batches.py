@@ -1,22 +1,28 @@
-"""Batches of sequences with injected faults. A loss is taken at every step of a sequence."""
+"""Batches of sequences with injected faults. A loss is taken at every row of a sequence."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from skstgcl._training import injection
-from skstgcl._training.injection import Injector
+from skstgcl._scoring.predictor import in_blocks
+from skstgcl._training.injection import draw_faults
+from skstgcl._validation.clock import BLOCK
 
-SEQUENCE_LENGTH = 48
+SEQUENCE_LENGTH = 96
 _NODES_PER_BATCH = 160
-_NODES_PER_EPOCH = 5000
-_MOST_BATCHES = (12, 40)  # for a large and for a small system
-_ROWS_PER_BATCH = 48  # more passes over a short history only learn it by heart
-_FAULTS_PER_SEQUENCE = 2
+_NODES_PER_EPOCH = 2000
+_MOST_BATCHES = (6, 20)  # for a large and for a small system
+_FAULTY_SHARE = 0.3
 
-Batch = tuple[np.ndarray, np.ndarray]
-"""Deviations (sequence, time, metric, node), and 1 where (sequence, time, node) is faulty."""
+
+class Batch(NamedTuple):
+    """Inputs and targets are (series, row, sequence, block), in usual scales; NaN if missing."""
+
+    inputs: np.ndarray
+    targets: np.ndarray  # the inputs without their faults
+    faulty: np.ndarray  # (node, sequence, block): 1 in a fault
 
 
 @dataclass
@@ -24,8 +30,9 @@ class Batches:
     """Re-iterable: each pass draws new batches, or the same ones again if ``repeats``."""
 
     deviation: np.ndarray
+    scale: np.ndarray
     segment: np.ndarray  # each row's number of long gaps before it
-    injector: Injector | None
+    has_faults: bool
     window_length: int
     rng: np.random.Generator
     repeats: bool = False
@@ -34,33 +41,30 @@ class Batches:
         self._repeated = [self.draw() for _ in range(len(self))] if self.repeats else []
 
     def __len__(self) -> int:
+        """More passes over a short history would only learn it by heart."""
         n_rows, _, n_nodes = self.deviation.shape
         most = 3 if self.repeats else np.clip(_NODES_PER_EPOCH // n_nodes, *_MOST_BATCHES)
-        return int(np.clip(n_rows // _ROWS_PER_BATCH, 1, most))
+        return int(np.clip(n_rows // SEQUENCE_LENGTH, 1, most))
 
     def __iter__(self) -> Iterator[Batch]:
         return iter(self._repeated or (self.draw() for _ in range(len(self))))
 
     def draw(self) -> Batch:
-        n_rows, _, n_nodes = self.deviation.shape
+        n_rows, n_metrics, n_nodes = self.deviation.shape
         length = min(n_rows, max(SEQUENCE_LENGTH, 2 * self.window_length))
         n_sequences = int(np.clip(_NODES_PER_BATCH // n_nodes, 3, 8))
-        rows = self.rng.integers(n_rows - length + 1, size=n_sequences) + np.arange(length)[:, None]
-        windows = self.deviation[rows]
-        windows[self.segment[rows] != self.segment[rows[0]]] = np.nan
-        faulty = np.zeros((length, n_sequences, n_nodes), np.float32)
-        if self.injector:
-            self._disturb(self.injector, windows, faulty)
-        return windows.swapaxes(0, 1), faulty.swapaxes(0, 1)
+        rows = self.rng.integers(n_rows - length + 1, size=(n_sequences, 1)) + np.arange(length)
+        sequences = self.deviation[rows] / self.scale
+        sequences[self.segment[rows] != self.segment[rows[:, :1]]] = np.nan
+        targets = in_blocks(sequences)
 
-    def _disturb(self, injector: Injector, windows: np.ndarray, faulty: np.ndarray) -> None:
-        length, n_sequences, _ = faulty.shape
-        injector.add_harmless_changes(windows, self.rng)
-        for sequence in range(n_sequences):
-            for _ in range(_FAULTS_PER_SEQUENCE if sequence % 4 != 2 else 0):
-                start = int(self.rng.integers(length))
-                duration = int(np.exp(self.rng.uniform(np.log(2), np.log(length + 2))))
-                span = slice(start, min(start + duration, length))
-                fault = injector.fault(span.stop - start, injection.FAULT_SIZES, self.rng)
-                windows[span, sequence] += fault
-                faulty[span, sequence, fault.any(axis=(0, 1))] = 1
+        # Faults begin anywhere in a block, so that the network cannot count on its first row.
+        shape, n_blocks = (n_nodes, 1, n_sequences, 1), targets.shape[-1]
+        row = np.arange(BLOCK).reshape(-1, 1, 1) + BLOCK * np.arange(n_blocks)
+        start = self.rng.integers(length, size=shape)
+        stop = start + np.exp(self.rng.uniform(0, np.log(length + 1), shape)) + 1
+        is_hit = self.has_faults & (self.rng.random(shape) < _FAULTY_SHARE)
+        is_faulty = is_hit & (start <= row) & (row < stop)
+        sizes = draw_faults(n_nodes * n_sequences, n_metrics, self.rng).T.reshape(-1, *shape)
+        inputs = targets + (sizes * is_faulty).reshape(targets.shape)
+        return Batch(inputs, targets, is_faulty.max(axis=1).astype(np.float32))

@@ -1,126 +1,90 @@
-"""Learn what is usual for a trained network on its training rows, and set the threshold."""
-
-from collections.abc import Iterable, Iterator
-from dataclasses import astuple
+"""Learn what is usual for a trained network's residuals, and for the score that they give."""
 
 import numpy as np
 
-from skstgcl._panel import statistics
-from skstgcl._panel.clock import LONG_GAP_STEPS, pieces
-from skstgcl._panel.schema import padded
-from skstgcl._scoring.encoder import Encoded, Encoder, Memory
-from skstgcl._scoring.evidence import Evidence, Gauge
-from skstgcl._scoring.model import Model
-from skstgcl._scoring.signs import Signs, Views
-from skstgcl._scoring.threshold import Threshold
-from skstgcl._scoring.views import View
-from skstgcl._settings import Settings
+from skstgcl import _constants as constants
+from skstgcl._baseline import statistics
+from skstgcl._baseline.baseline import Baseline
+from skstgcl._baseline.transform import State
+from skstgcl._scoring import evidence
+from skstgcl._scoring.evidence import Unrest
+from skstgcl._scoring.harm import Harm
+from skstgcl._scoring.predictor import Memory, Predicted, Predictor
+from skstgcl._scoring.scales import Scales, held_of, largest_sizes, noise_of
+from skstgcl._scoring.threshold import Tail
 from skstgcl._training.history import History
-from skstgcl._training.incidents import in_local_incident
+from skstgcl._validation.clock import LONG_GAP_STEPS, chunks
 
 _MOST_ROWS = 30_000
-_SAMPLE_ROWS = 6000
-_MOST_DOUBT = 2.0
+_CALM = 0.01  # so that a history in which nothing moves has an unrest to compare with
 
 
-def calibrate(
-    encoder: Encoder, history: History, settings: Settings, previous: Model | None
-) -> tuple[Views, Gauge, Gauge, Threshold]:
-    """Return the views, the system's and the nodes' gauges, and the threshold."""
-    deviation, steps = history.deviation[-_MOST_ROWS:], history.steps[-_MOST_ROWS:]
-    is_held_out = (np.arange(len(history.steps)) >= history.n_fitted)[-_MOST_ROWS:]
-    share, earlier = _share_of_new_rows(deviation, history.rows_per_day, previous)
-    device = settings.device
-    spans = list(pieces(steps, encoder.rows_at_once(device)))
-    follows_gap = [steps[rows.start] > LONG_GAP_STEPS for rows in spans]
+class Calibration:
+    """The network's predictions for the latest rows of the history, and what follows from them."""
 
-    def encoded() -> Iterator[Encoded]:
-        """Running the network twice costs less than keeping its output for every row."""
+    def __init__(self, history: History, predictor: Predictor, device: str) -> None:
+        self.history, self.first = history, max(0, len(history.steps) - _MOST_ROWS)
+        self.recent, steps = history.recent[self.first :], history.steps[self.first :]
+        self.spans = list(chunks(steps, predictor.rows_at_once(device)))
+        self.mean, self.spread = np.empty_like(self.recent), np.empty(self.recent.shape, np.float16)
         memory: Memory = {}
-        for rows, is_fresh in zip(spans, follows_gap, strict=True):
-            piece, memory = encoder.encode(deviation[rows], {} if is_fresh else memory, device)
-            yield piece
+        for rows in self.spans:
+            memory = {} if steps[rows.start] > LONG_GAP_STEPS else memory
+            predicted, memory = predictor.apply(self.recent[rows], memory, device)
+            self.mean[rows], self.spread[rows] = predicted.mean, predicted.spread
 
-    def view(name: str, rows: np.ndarray, trust: np.ndarray | float = 1.0) -> View:
-        if earlier:
-            return getattr(earlier.views, name).updated(rows, share, trust)
-        return View.learn(rows, name != "change", trust)
+    def scales(self, least: np.ndarray) -> Scales:
+        """A series' own spikes count as ordinary. Held-out rows set a floor under the network's."""
+        rows = statistics.evenly_spaced(np.arange(len(self.recent)))
+        recent = self.recent[rows]
+        step = recent[1:] - self.recent[rows[1:] - 1]
+        triples = np.maximum(rows - np.arange(3)[:, None], 0)
+        residuals = (self.recent[triples] - self.mean[triples]) / self.spread[triples]
+        residual, held = (
+            residuals[0],
+            np.maximum(held_of(residuals), held_of(-residuals))[0].clip(0),
+        )
 
-    is_sampled = np.zeros(len(deviation), bool)
-    is_sampled[statistics.evenly_spaced(np.arange(len(deviation)), _SAMPLE_ROWS)] = True
-    wander = statistics.wander(deviation)
-    first_look = view("level", deviation[is_sampled], trust=1 - wander)
-    is_ordinary = is_sampled & ~in_local_incident(deviation, first_look, spans)
-    level = view("level", deviation[is_ordinary], trust=1 - wander)
-    errors, changes = _errors_and_changes(encoded(), spans, is_sampled, wander.shape)
-    views = Views(level, view("error", errors), view("change", changes))
-    del errors, changes
+        def size(values: np.ndarray) -> np.ndarray:
+            (spikes,) = statistics.quantiles(np.abs(values), constants.SPIKE_QUANTILE)
+            usual = statistics.robust_scale(values, 0.9)
+            return np.maximum.reduce([usual, spikes / np.float32(constants.SUDDEN), least])
 
-    joined = np.empty((len(Signs._fields), len(deviation), deviation.shape[2]), np.float32)
-    for rows, piece in zip(spans, encoded(), strict=True):
-        joined[:, rows] = views.signs(piece)
-    sampled = Signs(*joined[:, is_ordinary])
-    system, nodes = (Gauge.learn(sampled, by_node) for by_node in (False, True))
-    if earlier:
-        system = _blend_gauges(earlier.system_gauge, system, share)
-        nodes = _blend_gauges(earlier.node_gauge, nodes, share)
+        held_out = statistics.robust_scale(
+            residual[rows + self.first >= self.history.n_fitted], 0.9
+        )
+        own, graph = size(recent), np.maximum(size(residual), held_out)
+        held = statistics.robust_scale(held, constants.SPIKE_QUANTILE)
+        held = np.maximum.reduce([held, held_out, least])
+        noise = statistics.mean(noise_of(recent, own)).astype(np.float32)
+        return Scales(own, graph, held, size(step), np.maximum(noise, constants.HOLD))
 
-    evidence = Evidence(system)
-    weighed = [
-        evidence.weigh(Signs(*joined[:, rows]), is_fresh)[:, 0]
-        for rows, is_fresh in zip(spans, follows_gap, strict=True)
-    ]
-    has_data = ~np.isnan(joined[0]).all(axis=1)
-    n_rows = max(has_data.sum(), earlier.n_rows if earlier else 0)
-    threshold = Threshold.learn(
-        np.concatenate(weighed)[has_data],
-        is_held_out[has_data],
-        settings.false_alarm_rate,
-        _doubt(wander, n_rows, history.rows_per_day),
-    )
-    if earlier:
-        pairs = zip(astuple(earlier.threshold), astuple(threshold), strict=True)
-        threshold = Threshold(*(old + share * (new - old) for old, new in pairs))
-    return views, system, nodes, threshold
+    def score(
+        self, scales: Scales, baseline: Baseline, harm: Harm, kinds: np.ndarray
+    ) -> tuple[Unrest, Tail]:
+        lasting, seconds = self.history.lasting[self.first :], self.history.seconds[self.first :]
+        anchor = np.zeros(1, np.float32)
+        largest = largest_sizes(kinds, scales, baseline.transform.least_scale)
+        unrest, worst = np.empty((2, len(self.recent)))
+        noise, persistence = State(), State()
+        for rows in self.spans:
+            recent, predicted = (
+                self.recent[rows],
+                Predicted(self.mean[rows], self.spread[rows], None),
+            )
+            recurring = baseline.seasonality.recurring_at(seconds[rows])
+            excess = harm.excess(recent, lasting[rows], anchor, recurring)
+            (size, own, step), noise = scales.apply(
+                excess, recent, predicted, baseline, kinds, noise
+            )
+            surprises = evidence.surprise(np.minimum(size, largest))
+            services, _, persistence = evidence.service_evidence(surprises, persistence)
+            unrest[rows], worst[rows] = evidence.unrest_of(own, step, recent), services.max(axis=1)
 
-
-def _errors_and_changes(
-    encoded: Iterable[Encoded], spans: list[slice], is_sampled: np.ndarray, shape: tuple[int, ...]
-) -> np.ndarray:
-    """(2, sampled row, metric, node), NaN where unknown."""
-    sample = np.empty((2, is_sampled.sum(), *shape), np.float32)
-    place = np.cumsum(is_sampled) - 1
-    for rows, piece in zip(spans, encoded, strict=True):
-        # Dividing by a mask of 0 and 1 turns what is unknown, and so 0, into NaN.
-        known = (piece.deviations[1:] / piece.seen[1:]).cpu().numpy()[..., is_sampled[rows]]
-        sample[:, place[rows][is_sampled[rows]]] = np.moveaxis(known, 3, 1)
-    return sample
-
-
-def _share_of_new_rows(
-    deviation: np.ndarray, rows_per_day: int, previous: Model | None
-) -> tuple[float, Model | None]:
-    """How much the rows count, and the model whose calibration they only move, if any.
-
-    They replace it if they have all its series, and cover two days or as much as it saw.
-    """
-    if previous is None:
-        return 1.0, None
-    share = min(1.0, len(deviation) / min(previous.n_rows, 2 * rows_per_day))
-    was_seen = ~np.isnan(padded(previous.baseline.centre, deviation.shape[1:], np.nan))
-    lacks_series = (was_seen & np.isnan(np.fmax.reduce(deviation))).any()
-    return share, previous if share < 1 or lacks_series else None
-
-
-def _doubt(wander: np.ndarray, n_rows: int, rows_per_day: int) -> float:
-    """One over the history's days if any series wanders. 1,440 rows count as a day too."""
-    wanders = np.clip((wander.max() - 0.5) / 0.3, 0, 1)
-    return float(wanders * min(min(rows_per_day, 1440) / n_rows, _MOST_DOUBT))
-
-
-def _blend_gauges(old: Gauge, new: Gauge, share: float) -> Gauge:
-    def blend(before: np.ndarray, now: np.ndarray) -> np.ndarray:
-        before = padded(before, now.shape, np.nan)
-        return np.where(np.isnan(before), now, before + share * (now - before))
-
-    return Gauge(new.by_node, blend(old.usual, new.usual), blend(old.high, new.high))
+        has_data = ~np.isnan(unrest)
+        usual = np.asarray(np.median(unrest[has_data]))
+        lasting_unrest = evidence.moving_mean(unrest[has_data], usual, constants.UNREST_ROWS)
+        reach = max(float(np.quantile(lasting_unrest, 1 - constants.TAIL_SHARE) - usual), 0)
+        fitted = Unrest(float(usual) + _CALM, float(usual) + _CALM + constants.UNREST_CAP * reach)
+        scores = evidence.system_evidence(worst[:, None], fitted.apply(unrest, {})[0])
+        return fitted, Tail.learn(scores[has_data])

@@ -1,30 +1,33 @@
 """One fit from start to end. ``partial_fit`` is the same fit, begun from an earlier model."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import ThreadpoolController
 
-from skstgcl._panel.baseline import Baseline
-from skstgcl._panel.calls import numbered_calls, require_known_node
-from skstgcl._panel.clock import Clock, pieces
-from skstgcl._panel.schema import Schema
-from skstgcl._panel.table import Table, list_some
-from skstgcl._scoring.drift import Drift
-from skstgcl._scoring.model import Model
+from skstgcl._baseline.baseline import Baseline
+from skstgcl._baseline.transform import State, fill_absent_errors
+from skstgcl._scoring.harm import Harm
+from skstgcl._scoring.model import Model, System
+from skstgcl._scoring.silence import Silence, stale_states
 from skstgcl._settings import Settings
-from skstgcl._training.calibration import calibrate
+from skstgcl._training import continuation
+from skstgcl._training.calibration import Calibration
 from skstgcl._training.history import History
-from skstgcl._training.network import fit_encoder
-from skstgcl._training.rebasing import rebase
+from skstgcl._training.network import fit_predictor
+from skstgcl._validation.calls import require_known_node
+from skstgcl._validation.clock import Clock, chunks
+from skstgcl._validation.kinds import kinds_by_metric
+from skstgcl._validation.schema import Match, Schema, padded
+from skstgcl._validation.table import Table, list_some
 
 _LEAST_ROWS = 4
-_LEAST_ROWS_TO_CONTINUE = 200
-_HELD_OUT_SHARE = 0.2
 _DAY = pd.Timedelta(days=1)
 _HORIZON_LIMITS = (60, 1_000_000)
+_ROWS_AT_ONCE = 256
 
 
 # NumPy's sums depend on its number of threads, and training would amplify the difference.
@@ -33,36 +36,99 @@ def fit_model(
     table: Table, excluded: np.ndarray, settings: Settings, previous: Model | None = None
 ) -> tuple[Model, list[dict[str, Any]]]:
     """Return the model and a record of each epoch."""
+    system = _describe(table, excluded, settings, previous)
+    clock, match = system.clock, system.schema.match(table)
+    horizon = int(np.clip(clock.rows_in(settings.drift_horizon), *_HORIZON_LIMITS))
+    rows_per_day = max(1, clock.rows_in(_DAY))
+    steps = clock.steps_since_previous(table, None)
+    needs_clock = previous is not None and previous.baseline.seasonality.needs_clock
+    has_clock = needs_clock or (clock.step and table.instants is not None)
+    seconds = clock.wall_seconds(table) if has_clock else np.zeros(len(steps))
+
+    def read(rows: slice, nodes: slice = slice(None)) -> np.ndarray:
+        raw = Match(match.source[:, nodes], [], []).gather(table.values[rows])
+        raw = fill_absent_errors(raw, system.kind_grid[:, nodes], system.can_report[nodes])
+        raw[excluded[rows]] = np.nan
+        return raw
+
+    baseline, lasting = Baseline.learn(
+        lambda nodes: read(slice(None), nodes),
+        system.kind_grid,
+        clock,
+        seconds if has_clock else seconds[:0],
+        steps,
+        horizon,
+    )
+    _require_rows(int((~np.isnan(np.fmax.reduce(lasting, axis=(1, 2)))).sum()), _LEAST_ROWS)
+    silence = _learn_silence(table, match, excluded, system, rows_per_day, horizon)
+    is_kept, share = np.zeros(system.schema.shape, bool), 1.0
+    if previous is not None:
+        share = continuation.share_of_new_rows(previous, int((~excluded).sum()), rows_per_day)
+        is_kept = continuation.kept_series(previous, baseline, system.kind_grid, share)
+        baseline = continuation.merged_baseline(previous.baseline, baseline, is_kept)
+        state = dict[str, State]()
+        for rows in chunks(steps, _ROWS_AT_ONCE) if is_kept.any() else ():
+            deviations, state = baseline.apply(read(rows), seconds[rows], steps[rows], state)
+            np.copyto(lasting[rows], deviations.lasting, where=is_kept)
+        baseline = continuation.recentred(baseline, lasting, is_kept)
+        silence = continuation.merged(previous.silence, silence, is_kept.max(axis=0))
+    silence.longest[:, system.may_stop | ~system.can_report] = np.inf
+
+    history, baseline = History.learn(baseline, lasting, steps, seconds, rows_per_day)
+    if previous is not None:
+        old_scale = padded(previous.predictor.scale, is_kept.shape, 1)
+        history = replace(history, scale=np.where(is_kept, old_scale, history.scale))
+    earlier = previous.predictor if previous else None
+    predictor, epochs = fit_predictor(history, system.numbered_calls, settings, earlier, is_kept)
+
+    calibration = Calibration(history, predictor, settings.device)
+    scales = calibration.scales(baseline.transform.least_scale)
+    if previous is not None:
+        scales = continuation.merged(previous.scales, scales, is_kept)
+    harm = Harm(system.kind_grid, predictor.neighbours, system.may_stop)
+    unrest, tail = calibration.score(scales, baseline, harm, system.kind_grid)
+    if previous is not None:
+        unrest = continuation.blended(previous.unrest, unrest, share)
+        tail = continuation.blended(previous.tail, tail, share)
+    n_rows = max(history.n_with_data, previous.n_rows if previous else 0)
+    model = Model(system, baseline, silence, predictor, scales, unrest, tail, n_rows)
+    _warn_of_unobserved(model)
+    return model, epochs
+
+
+def _describe(
+    table: Table, excluded: np.ndarray, settings: Settings, previous: Model | None
+) -> System:
     if previous is None:
         _require_rows(int((~excluded).sum()), _LEAST_ROWS)
         schema, clock = Schema.learn(table, settings.n_nodes, ~excluded), Clock.learn(table.index)
     else:
         schema, clock = previous.schema.extended(table, ~excluded), previous.clock
-        _check_continuation(previous, table, excluded, settings)
+        _require_rows(int((~excluded).sum()), continuation.least_rows(previous))
+        continuation.require_same_network(previous, settings)
+        clock.warn_of_other_step(table.index)
     require_known_node(settings.calls, schema.nodes)
-    horizon = int(np.clip(clock.rows_in(settings.drift_horizon), *_HORIZON_LIMITS))
-    match = schema.match(table)
-    baseline, deviation = Baseline.learn(table, match, clock, excluded)
-    if previous is not None:
-        baseline = rebase(previous.baseline, baseline, deviation, table, match, clock)
+    overrides = settings.metric_kinds
+    kinds = (overrides or {}) | kinds_by_metric(schema, overrides)
+    reads_names = overrides is not None
+    return System(schema, clock, kinds, reads_names, settings.calls, settings.scale_to_zero)
 
-    steps, seconds = clock.steps_since_previous(table, None), baseline.seconds(table, clock)
-    drift = Drift(schema.shape, horizon)
-    for rows in pieces(steps, 256):
-        deviation[rows] = drift.remove(deviation[rows], baseline.rhythm_at(seconds[rows]))
 
-    (with_data,) = np.nonzero(~np.isnan(np.fmax.reduce(deviation, axis=(1, 2))))
-    _require_rows(len(with_data), _LEAST_ROWS)
-    n_fitted = int(with_data[-max(1, round(_HELD_OUT_SHARE * len(with_data)))])
-    used = slice(with_data[-1] + 1)
-    history = History(deviation[used], steps[used], n_fitted, max(1, clock.rows_in(_DAY)))
-    calls = numbered_calls(settings.calls, schema.nodes)
-    encoder, epochs = fit_encoder(history, calls, settings, previous.encoder if previous else None)
-    calibration = calibrate(encoder, history, settings, previous)
-    n_rows = max(len(with_data), previous.n_rows if previous else 0)
-    model = Model(schema, clock, baseline, horizon, settings.calls, encoder, *calibration, n_rows)
-    _warn_of_unobserved(model)
-    return model, epochs
+def _learn_silence(
+    table: Table,
+    match: Match,
+    excluded: np.ndarray,
+    system: System,
+    rows_per_day: int,
+    horizon: int,
+) -> Silence:
+    (rows,) = np.nonzero(~excluded)
+    parts, previous = [], np.full(system.schema.shape, np.nan)
+    for some in np.array_split(rows, -(-len(rows) // _ROWS_AT_ONCE)):
+        raw = match.gather(table.values[some])
+        parts.append(stale_states(raw, previous))
+        previous = raw[-1]
+    return Silence.learn(np.concatenate(parts), rows_per_day, system.clock, horizon)
 
 
 def _require_rows(n_rows: int, least: int) -> None:
@@ -73,20 +139,8 @@ def _require_rows(n_rows: int, least: int) -> None:
         )
 
 
-def _check_continuation(
-    previous: Model, table: Table, excluded: np.ndarray, settings: Settings
-) -> None:
-    _require_rows(int((~excluded).sum()), min(_LEAST_ROWS_TO_CONTINUE, previous.n_rows))
-    if settings.architecture != previous.encoder.architecture:
-        raise ValueError("encoder has changed since the fit, so call fit, not partial_fit.")
-    for name in ("n_heads", "window_length"):
-        if getattr(settings, name) != previous.encoder.sizes[name]:
-            raise ValueError(f"{name} has changed since the fit, so call fit, not partial_fit.")
-    previous.clock.warn_of_other_step(table.index)
-
-
 def _warn_of_unobserved(model: Model) -> None:
-    (unobserved,) = np.nonzero(np.isnan(model.baseline.centre.flat[model.schema.cells]))
+    (unobserved,) = np.nonzero(np.isnan(model.baseline.transform.knee.flat[model.schema.cells]))
     if len(unobserved):
         names = [model.schema.series[number] for number in unobserved]
         warnings.warn(

@@ -16,31 +16,31 @@ from skstgcl._scoring.threads import threads_for
 from skstgcl._training.batches import Batch, Batches
 from skstgcl._training.callbacks import KeepBest, Progress, RequireFiniteLoss
 from skstgcl.nn import losses
-from skstgcl.nn.network import NodeNetwork
+from skstgcl.nn.network import ServiceNetwork
 
-CONTRAST_WEIGHT = 3.0
 _PATIENCE = 5
 _WARM_UP_STEPS = 10
-_CENTROID_BATCHES = 6
 
 
 class Objective(torch.nn.Module):
+    """Predict the rows as they were before faults were injected, and tell those faults apart."""
+
     def __init__(self, rng: np.random.Generator) -> None:
         super().__init__()
         self.rng = rng
 
     def forward(
-        self, network: NodeNetwork, deviation: Tensor, normal: Tensor, faulty: Tensor
+        self, network: ServiceNetwork, inputs: Tensor, targets: Tensor, faulty: Tensor
     ) -> Tensor:
-        output = network(deviation)
-        if not network.learns_from_faults:
-            return losses.info_nce(output.embedding, normal, faulty, max(len(normal) - 1, 1))
-        # The row after a fault is left out too: its forecast rests on a faulty value.
-        is_calm = normal * normal.roll(1, -1)
-        log_scale = network.forecast.log_scale(output.last_states)
-        forecast = losses.forecast_loss(output.error, log_scale, output.has_error * is_calm)
-        contrast = losses.info_nce(output.embedding, normal, faulty)
-        return forecast + CONTRAST_WEIGHT * contrast + network.extra_loss(deviation, self.rng)
+        output, seen = network(inputs), targets.clamp(1, 1).nan_to_num_()
+        loss = losses.student_t_loss(targets.nan_to_num() - output.mean, output.log_scale, seen)
+        embedding = functional.normalize(network.project(output.states), dim=2, eps=1e-6)
+        reports = seen.amax(1).view(-1, *faulty.shape).amax(0)
+        others = losses.OTHER_SERVICES_WEIGHT if network.learns_from_faults else len(faulty)
+        contrast = losses.info_nce(
+            embedding.view(*faulty.shape, -1), reports * (1 - faulty), reports * faulty, others
+        )
+        return loss + network.contrast_weight * contrast + network.extra_loss(inputs, self.rng)
 
 
 class GraphNet(NeuralNet):
@@ -52,17 +52,11 @@ class GraphNet(NeuralNet):
     def get_iterator(self, dataset: Batches, training: bool = False) -> Batches:
         return dataset
 
-    def on_device(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
-        """Return the deviations, and which observed states are normal and which faulty."""
-        deviation, faulty = map(torch.from_numpy, batch)
+    def on_device(self, batch: Batch) -> list[Tensor]:
+        tensors = [torch.from_numpy(array) for array in batch]
         if self.device.type == "cuda":  # a copy from pinned memory does not wait for the GPU
-            deviation, faulty = (
-                tensor.pin_memory().to(self.device, non_blocking=True)
-                for tensor in (deviation, faulty)
-            )
-        deviation, faulty = deviation.permute(2, 3, 0, 1).contiguous(), faulty.permute(2, 0, 1)
-        observed = deviation.clamp(1, 1).nan_to_num_().amax(0)
-        return deviation, observed * (1 - faulty), observed * faulty
+            tensors = [tensor.pin_memory() for tensor in tensors]
+        return [tensor.to(self.device, non_blocking=True) for tensor in tensors]
 
     def train_step_single(self, batch: Batch, **_: Any) -> dict[str, Any]:
         loss = self.criterion_(self.module_, *self.on_device(batch))
@@ -81,7 +75,7 @@ class GraphNet(NeuralNet):
         for batch in iterator:
             self.notify("on_batch_begin", batch=batch, training=training)
             step = step_fn(batch)
-            self.history.record_batch(f"{prefix}_batch_size", len(batch[0]))
+            self.history.record_batch(f"{prefix}_batch_size", batch.faulty.shape[1])
             records.append(self.history[-1]["batches"][-1])
             batch_losses.append(step["loss"].detach())
             self.notify("on_batch_end", batch=batch, training=training, **step)
@@ -91,7 +85,7 @@ class GraphNet(NeuralNet):
 
 
 def train(
-    network: NodeNetwork,
+    network: ServiceNetwork,
     training: Batches,
     validation: Batches,
     *,
@@ -120,7 +114,7 @@ def train(
             optimizer__fused=True,
             lr=learning_rate,
             max_epochs=max_epochs,
-            device=network.step_size.device,
+            device=network.graph.sources.device,
             verbose=0,
             callbacks=[
                 ("finite_loss", RequireFiniteLoss()),
@@ -133,7 +127,6 @@ def train(
             ],
         ).initialize()
         _fit(net, training, validation)
-        _set_fault_direction(net, training)
     return [
         {name: value for name, value in epoch.items() if isinstance(value, bool | int | float)}
         for epoch in net.history
@@ -157,19 +150,3 @@ def _raised_by_early_stopping(interrupt: KeyboardInterrupt) -> bool:
         trace = trace.tb_next
     stopper = trace.tb_frame.f_locals.get("self") if trace else None
     return isinstance(stopper, EarlyStopping) and stopper.misses_ >= stopper.patience
-
-
-@torch.no_grad()
-def _set_fault_direction(net: GraphNet, training: Batches) -> None:
-    """Fix InfoNCE's two references, the normal and the faulty mean, for use in scoring."""
-    totals = []
-    for _ in range(min(_CENTROID_BATCHES, len(training))):
-        deviation, normal, faulty = net.on_device(training.draw())
-        totals.append(losses.window_totals(net.module_(deviation).embedding, normal, faulty))
-    normal, faulty = (
-        functional.normalize(torch.cat(parts, dim=2).sum(2), dim=0)
-        for parts in zip(*totals, strict=True)
-    )
-    # A node with no data here keeps the direction from its last fit.
-    direction = net.module_.fault_direction[:, :, 0, 0]
-    direction.copy_(((faulty - normal) / losses.TEMPERATURE).where(normal.any(0), direction))

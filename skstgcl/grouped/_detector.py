@@ -13,13 +13,13 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
 from skstgcl._base import PanelDetector
-from skstgcl._blame.explanation import Explanation
-from skstgcl._panel.calls import require_known_node
-from skstgcl._panel.differences import warn_of_other_columns
-from skstgcl._panel.schema import Schema
-from skstgcl._panel.spans import excluded_rows
-from skstgcl._panel.table import read_table
+from skstgcl._incidents.explanation import Explanation
 from skstgcl._settings import read_calls
+from skstgcl._validation.calls import require_known_node
+from skstgcl._validation.differences import warn_of_other_columns
+from skstgcl._validation.schema import Schema
+from skstgcl._validation.spans import excluded_rows
+from skstgcl._validation.table import read_table
 from skstgcl.detector import AdaptiveSTGraphDetector
 from skstgcl.grouped._merging import merge_explanations, merge_scores
 from skstgcl.grouped._partition import Partition

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from skstgcl._blame.explanation import Explanation
+from skstgcl._incidents.explanation import Explanation
 
 
 def merge_scores(scores: Sequence[np.ndarray], offsets: Sequence[float]) -> np.ndarray:

@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from skstgcl._panel.names import Name
-from skstgcl._panel.schema import ABSENT, Match, Schema
-from skstgcl._panel.table import Table, list_some
+from skstgcl._validation.names import Name
+from skstgcl._validation.schema import ABSENT, Match, Schema
+from skstgcl._validation.table import Table, list_some
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from skstgcl import _saving
-from skstgcl._panel.differences import warn_of_other_columns
-from skstgcl._panel.names import Name
-from skstgcl._panel.table import read_rows
+from skstgcl._validation.differences import warn_of_other_columns
+from skstgcl._validation.names import Name
+from skstgcl._validation.table import read_rows
 from skstgcl.grouped._merging import merge_scores
 from skstgcl.grouped._partition import Partition
 from skstgcl.streaming import Incident, Stream

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from skstgcl._panel.table import list_some
+from skstgcl._validation.table import list_some
 from skstgcl.io._options import Options
 from skstgcl.io._samples import Samples
 from skstgcl.io._times import SECOND, distinct

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from skstgcl._panel.table import list_some
+from skstgcl._validation.table import list_some
 from skstgcl.io._options import Options
 
 # Each in order of preference, spelled as `key` leaves them.

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from skstgcl._panel.table import list_some
+from skstgcl._validation.table import list_some
 
 _CHOICES = {
     "decimal": [".", ","],

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from skstgcl._panel.table import list_some
+from skstgcl._validation.table import list_some
 from skstgcl.io._counters import COUNTER_NAME
 from skstgcl.io._options import Options
 from skstgcl.io._replies import COLUMNS, SCRAPED, long_table, read_reply

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from skstgcl._panel.table import list_some
+from skstgcl._validation.table import list_some
 from skstgcl.io import _names
 from skstgcl.io._cells import as_text, is_blank, place, refuse
 from skstgcl.io._names import Name, joined, named, time_columns

@@ -1,16 +1,16 @@
-"""The network and its losses. Tensors only; the axes are (channel, node, batch, time)."""
+"""The network and its losses. Tensors only: nodes come first, and channels last."""
 
-from skstgcl.nn.attention import SpaceTimeAttention
+from skstgcl.nn.attention import WindowAttention
 from skstgcl.nn.convolution import NeighbourGraphConv
 from skstgcl.nn.graph import AdaptiveGraph
-from skstgcl.nn.losses import forecast_loss, info_nce
+from skstgcl.nn.losses import info_nce, student_t_loss
 from skstgcl.nn.spatiotemporal import STGraphNetwork
 
 __all__ = [
     "AdaptiveGraph",
     "NeighbourGraphConv",
     "STGraphNetwork",
-    "SpaceTimeAttention",
-    "forecast_loss",
+    "WindowAttention",
     "info_nce",
+    "student_t_loss",
 ]

@@ -1,44 +1,46 @@
-"""Multi-head attention across services and time."""
+"""Multi-head attention over a trailing window."""
 
 import math
 
 import torch
 from torch import Tensor, nn
 
-from skstgcl.nn.linear import SharedLinear
-from skstgcl.nn.windows import Memory, with_past
+from skstgcl.nn.windows import Memory, TrailingWindow, with_past
 
 
-def attend(query: Tensor, keys: Tensor, values: Tensor, n_heads: int) -> Tensor:
-    """Scaled dot-product attention of (channel, ...) to (token, channel, ...), which broadcast."""
-    n_tokens, n_channels, *rest = keys.shape
-    by_head = (n_tokens, n_heads, n_channels // n_heads, *rest)
-    logits = (keys * query).view(*by_head[:3], *query.shape[1:]).sum(2, keepdim=True)
-    weights = logits.mul_(by_head[2] ** -0.5).softmax(0)
-    return (weights * values.view(by_head)).sum(0).flatten(0, 1)
+class WindowAttention(nn.Module):
+    """Each step attends to the steps of its window: ``softmax(q k / √d + position) v`` by head.
 
-
-class SpaceTimeAttention(nn.Module):
-    """Each node attends to its closest neighbours now, and to itself earlier in the window.
-
-    The window is read at its middle and its start, so the cost does not grow with its length; the
-    GRU's state covers the steps between. One projection gives keys and values.
+    ``nn.MultiheadAttention`` would project each step once for every window that holds it, and
+    needs a width that the heads divide. Here each head has ``ceil(channels / heads)`` channels.
     """
 
-    def __init__(self, width: int, n_heads: int, window_length: int) -> None:
+    def __init__(self, n_channels: int, n_heads: int, window_length: int) -> None:
         super().__init__()
-        self.n_heads = n_heads
-        self.lags = sorted({window_length // 2, window_length - 1})
-        inner = n_heads * math.ceil(width / n_heads)
-        self.project = SharedLinear(width, 2 * inner)
-        self.output = SharedLinear(inner, width, bias=False)
+        self.n_heads, self.window = n_heads, TrailingWindow(window_length)
+        inner = n_heads * math.ceil(n_channels / n_heads)
+        self.project = nn.Linear(n_channels, 3 * inner, bias=False)
+        self.position = nn.Parameter(torch.empty(self.window.n_steps, n_heads, 1, 1, 1))
+        self.output = nn.Linear(inner, n_channels)
 
-    def forward(self, states: Tensor, neighbours: Tensor, memory: Memory) -> Tensor:
-        """``states`` is (width, node, batch, time), and ``neighbours`` (neighbour, node)."""
-        n_steps, n_past = states.shape[-1], self.lags[-1]
-        query, content = self.project(states).chunk(2)
-        history = with_past(content, n_past, memory, "attention")
-        tokens = [history.narrow(-1, n_past - lag, n_steps) for lag in self.lags]
-        tokens += [content.index_select(1, nodes) for nodes in neighbours.unbind()]
-        stacked = torch.stack(tokens)
-        return self.output(attend(query, stacked, stacked, self.n_heads))
+    def forward(self, states: Tensor, memory: Memory) -> Tensor:
+        """(sequence, time, channel) in and out."""
+        n_sequences, n_steps, _ = states.shape
+        # Heads are a few channels wide, so sums over them are far faster with channels first.
+        projected = self.project.weight @ states.transpose(0, 1).flatten(0, 1).T
+        by_head = projected.view(3, self.n_heads, -1, n_steps, n_sequences)
+        history = with_past(by_head[1:], self.window.n_past, memory, "attention", dim=3)
+        keys, values = zip(
+            *(history.narrow(3, s, n_steps) for s in self.window.starts), strict=True
+        )
+        query = by_head[0] * by_head.shape[2] ** -0.5
+        logits = torch.stack([(key * query).sum(1, keepdim=True) for key in keys])
+        weights = (logits + self.position).softmax(0)
+        mixed = sum(
+            (w * v for w, v in zip(weights[1:], values[1:], strict=True)), weights[0] * values[0]
+        )
+        return (
+            self.output(mixed.flatten(0, 1).flatten(1).T)
+            .view(n_steps, n_sequences, -1)
+            .transpose(0, 1)
+        )

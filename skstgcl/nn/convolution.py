@@ -5,28 +5,27 @@ from typing import Any
 from torch import Tensor
 from torch_geometric.nn import MessagePassing
 
-from skstgcl.nn.linear import SharedLinear
-
 
 class NeighbourGraphConv(MessagePassing):
-    """``H + relu(A H Θ + H Φ + b)``. Edges come in blocks: all first neighbours, then second."""
+    """``x'_i = Σ_j e_ji x_j``, as ``SimpleConv``, but with weights that vary from block to block.
 
-    def __init__(self, width: int) -> None:
-        super().__init__(node_dim=1)
-        self.own = SharedLinear(width, width)
-        self.others = SharedLinear(width, width, bias=False)
+    Edges are in the order of ``StaticGraph.edge_index``, so a sum takes the place of a scatter.
+    There is no self-loop and no second hop, by which a value could predict itself.
+    """
 
-    def forward(self, states: Tensor, edges: Tensor, adjacency: Tensor) -> Tensor:
-        """``edges`` is (2, neighbour × node), and ``adjacency`` (neighbour, node, batch, time)."""
-        mixed = self.propagate(edges, x=states, adjacency=adjacency)
-        return states + self.own(states).add_(self.others(mixed)).relu_()
+    def __init__(self) -> None:
+        super().__init__(node_dim=0)
 
-    def propagate(self, edges: Tensor, **tensors: Tensor) -> Tensor:
+    def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor) -> Tensor:
+        """``x`` is (series, row, batch, block), the weights (neighbour, series, batch, block)."""
+        return self.propagate(edge_index, x=x, edge_weight=edge_weight)
+
+    def propagate(self, edge_index: Tensor, **tensors: Tensor) -> Tensor:
         """Unless this is overridden, each process leaves a generated file in the temp folder."""
-        return super().propagate(edges, **tensors)
+        return super().propagate(edge_index, **tensors)
 
-    def message(self, x_j: Tensor, adjacency: Tensor) -> Tensor:
-        return x_j.view(-1, *adjacency.shape).mul_(adjacency)
+    def message(self, x_j: Tensor, edge_weight: Tensor) -> Tensor:
+        return x_j.unflatten(0, edge_weight.shape[:2]) * edge_weight.unsqueeze(2)
 
     def aggregate(self, inputs: Tensor) -> Any:
-        return inputs.sum(1)
+        return inputs.sum(0)

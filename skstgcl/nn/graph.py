@@ -1,58 +1,81 @@
-"""The time-varying adjacency."""
+"""The graph between series, fixed or varying in time."""
 
+import math
 from functools import cached_property
 
 import torch
 from torch import Tensor, nn
 
-from skstgcl.nn.windows import Memory, window_sum, with_past
+from skstgcl.nn.windows import Memory, trailing_mean
 
-QUIET_ENERGY = 1e-3
-"""Added to each window's squared norm, so that a flat or silent node resembles no other."""
-
-
-class CandidateGraph(nn.Module):
-    """Each node's fixed set of candidate neighbours, as a (neighbour, node) table."""
-
-    neighbours: Tensor
-
-    def __init__(self, n_nodes: int, n_neighbours: int) -> None:
-        super().__init__()
-        self.register_buffer("neighbours", torch.empty(n_neighbours, n_nodes, dtype=torch.long))
-
-    @cached_property
-    def edges(self) -> Tensor:
-        """torch-geometric's (source, target) rows, in the table's order."""
-        nodes = torch.arange(self.neighbours.shape[1], device=self.neighbours.device)
-        return torch.stack([self.neighbours, nodes.expand_as(self.neighbours)]).flatten(1)
+_QUIET_VARIANCE = 0.05  # so that a flat or silent series resembles no other
 
 
-class AdaptiveGraph(CandidateGraph):
-    """``A_t = softmax(S_t * W + b)`` over each node's candidate neighbours, and 0 elsewhere.
+class StaticGraph(nn.Module):
+    """Each series' candidate neighbours, which are series of other services, and their weights.
 
-    ``S_t`` is the cosine similarity of trailing windows. ``W`` and ``b`` are learned for each
-    edge, and a known call starts with a higher ``b``.
+    ``A = softmax(S² ⊙ W + b)`` over the candidates, where ``S`` is the history's correlation.
+    A neighbour's message is its value times the edge's ``slope``. Tables are (neighbour, series).
     """
 
-    def __init__(self, n_nodes: int, n_neighbours: int, window_length: int) -> None:
-        super().__init__(n_nodes, n_neighbours)
-        self.window_length = window_length
-        self.edge_weight = nn.Parameter(torch.empty(n_neighbours, n_nodes, 1, 1))
-        self.edge_bias = nn.Parameter(torch.empty(n_neighbours, n_nodes, 1, 1))
+    sources: Tensor
+    is_edge: Tensor  # 0 where a series has fewer candidates than places
+    correlation: Tensor
 
-    def similarity(self, signal: Tensor, memory: Memory) -> Tensor:
-        """(node, batch, time) -> (neighbour, node, batch, time)."""
-        sources, length = self.neighbours.view(-1), self.window_length
+    def __init__(self, n_series: int, n_neighbours: int) -> None:
+        super().__init__()
+        shape = (n_neighbours, n_series, 1, 1)
+        self.register_buffer("sources", torch.empty(shape[:2], dtype=torch.long))
+        self.register_buffer("is_edge", torch.empty(shape))
+        self.register_buffer("correlation", torch.empty(shape))
+        self.edge_weight = nn.Parameter(torch.empty(shape))
+        self.edge_bias = nn.Parameter(torch.empty(shape))
+        self.slope = nn.Parameter(torch.empty(shape))
+
+    @cached_property
+    def edge_index(self) -> Tensor:
+        """(source, target) rows: all first neighbours, then all second ones."""
+        targets = torch.arange(self.sources.shape[1], device=self.sources.device)
+        return torch.stack([self.sources, targets.expand_as(self.sources)]).flatten(1)
+
+    def weigh(self, similarity: Tensor) -> Tensor:
+        return torch.addcmul(self.edge_bias, similarity.square(), self.edge_weight).softmax(0)
+
+    def forward(self, x: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
+        """The adjacency and the slopes, which broadcast to (neighbour, series, batch, block)."""
+        return self.weigh(self.correlation), self.slope * self.is_edge
+
+
+class AdaptiveGraph(StaticGraph):
+    """``A_t = softmax(S_t² ⊙ W + b)``, with slopes that move by ``v (S_t - S)``.
+
+    ``S_t`` is the cosine similarity of two series in an exponential window that ends before the
+    block. It starts at the history's correlation ``S``, and so follows a rewiring from there.
+    """
+
+    def __init__(self, n_series: int, n_neighbours: int, window_blocks: float) -> None:
+        super().__init__(n_series, n_neighbours)
+        self.decay = math.exp(-1 / window_blocks)
+        self.plasticity = nn.Parameter(torch.empty(()))
+
+    def similarity(self, x: Tensor, memory: Memory) -> Tensor:
+        """(series, row, batch, block) -> (neighbour, series, batch, block)."""
 
         def of_neighbours(values: Tensor) -> Tensor:
-            return values.index_select(0, sources).view(-1, *values.shape)
+            return values.index_select(0, self.sources.view(-1)).view(-1, *values.shape)
 
-        signal = with_past(signal, length - 1, memory, "graph")
-        inverse_norm = window_sum(signal * signal, length).add_(QUIET_ENERGY).pow_(-0.5)
-        dot = window_sum(of_neighbours(signal).mul_(signal), length)
-        return of_neighbours(inverse_norm).mul_(inverse_norm).mul_(dot)
+        def mean_before(products: Tensor, start: Tensor, key: str) -> Tensor:
+            means = trailing_mean(products.sum(-3) / x.shape[1], memory.get(key, start), self.decay)
+            memory[key] = means[..., -1:]
+            return means[..., :-1]
 
-    def forward(self, signal: Tensor, memory: Memory) -> Tensor:
-        """(node, batch, time) -> edge weights (neighbour, node, batch, time), summing to 1."""
-        similarity = self.similarity(signal, memory)
-        return (similarity * self.edge_weight).add_(self.edge_bias).softmax(0)
+        covariance = mean_before(of_neighbours(x).mul_(x), self.correlation, "covariance")
+        variance = mean_before(x * x, x.new_ones(1), "variance")
+        inverse_norm = variance.clamp(min=_QUIET_VARIANCE).rsqrt_()
+        return of_neighbours(inverse_norm).mul_(inverse_norm).mul_(covariance)
+
+    def forward(self, x: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
+        similarity = self.similarity(x, memory)
+        plasticity = self.plasticity * self.is_edge
+        start = self.slope * self.is_edge - plasticity * self.correlation
+        return self.weigh(similarity), torch.addcmul(start, similarity, plasticity)

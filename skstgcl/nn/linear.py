@@ -1,39 +1,42 @@
-"""Linear maps of the first axis, which with few channels is several times faster than the last."""
+"""Linear maps between a service's series and its state."""
 
 import torch
 from torch import Tensor, nn
 
 
-class SharedLinear(nn.Module):
-    """The same map for every node."""
+class SeriesToService(nn.Module):
+    """``h_n = Σ_m x_mn (W + W_mn) + b_n``: a map that all series share, and one of each's own."""
 
-    def __init__(self, n_inputs: int, n_outputs: int, bias: bool = True) -> None:
+    def __init__(self, n_metrics: int, n_nodes: int, n_features: int, n_channels: int) -> None:
         super().__init__()
-        self.weight = nn.Parameter(torch.empty(n_outputs, n_inputs))
-        self.bias = nn.Parameter(torch.empty(n_outputs, 1)) if bias else None
+        self.weight = nn.Parameter(torch.empty(n_features, n_channels))
+        self.own = nn.Parameter(torch.empty(n_nodes, n_metrics, n_features, n_channels))
+        self.bias = nn.Parameter(torch.empty(n_nodes, 1, n_channels))
 
-    def forward(self, inputs: Tensor) -> Tensor:
-        weight, bias, columns = self.weight, self.bias, inputs.flatten(1)
-        outputs = weight.mm(columns) if bias is None else torch.addmm(bias, weight, columns)
-        return outputs.view(-1, *inputs.shape[1:])
+    def forward(self, features: Tensor) -> Tensor:
+        """(series, feature, batch, time) -> (node × batch, time, channel)."""
+        n_nodes, n_metrics, n_features, n_channels = self.own.shape
+        by_node = features.view(n_metrics, n_nodes, n_features, -1).transpose(0, 1).flatten(1, 2)
+        weight = (self.own + self.weight / n_metrics**0.5).flatten(1, 2)
+        states = torch.baddbmm(self.bias, by_node.mT, weight)
+        return states.view(-1, features.shape[-1], n_channels)
 
 
-class NodeLinear(nn.Module):
-    """A map of its own for each node, since services differ.
+class ServiceToSeries(nn.Module):
+    """``y_mn = (W + W_mn) h_n + b_mn``. It starts at 0."""
 
-    Channels may have several axes, which lets ``partial_fit`` add metrics at the end of theirs.
-    """
-
-    def __init__(self, n_nodes: int, inputs: tuple[int, ...], outputs: tuple[int, ...]) -> None:
+    def __init__(self, n_metrics: int, n_nodes: int, n_channels: int, n_outputs: int) -> None:
         super().__init__()
-        self.outputs = outputs
-        self.node_weight = nn.Parameter(torch.empty(n_nodes, *outputs, *inputs))
-        self.node_bias = nn.Parameter(torch.empty(n_nodes, *outputs))
+        self.shared = nn.Parameter(torch.empty(n_outputs, n_channels))
+        self.own = nn.Parameter(torch.empty(n_nodes, n_metrics, n_outputs, n_channels))
+        self.bias = nn.Parameter(torch.empty(n_nodes, n_metrics, n_outputs, 1))
 
-    def forward(self, inputs: Tensor) -> Tensor:
-        """(*input, node, batch, time) -> (*output, node, batch, time)."""
-        n_nodes, n_sequences, n_steps = inputs.shape[-3:]
-        by_node = inputs.reshape(-1, n_nodes, n_steps * n_sequences).transpose(0, 1)
-        weight = self.node_weight.view(n_nodes, -1, by_node.shape[1])
-        outputs = torch.baddbmm(self.node_bias.view(n_nodes, -1, 1), weight, by_node)
-        return outputs.transpose(0, 1).view(*self.outputs, n_nodes, n_sequences, n_steps)
+    def forward(self, states: Tensor) -> Tensor:
+        """(node × batch, time, channel) -> (output, series, batch, time)."""
+        n_nodes, n_metrics, n_outputs, n_channels = self.own.shape
+        # A series' own map has far less data than the shared one, and so moves more slowly.
+        weight = (self.own / n_channels + self.shared).flatten(1, 2)
+        by_node = states.reshape(n_nodes, -1, n_channels)
+        outputs = torch.baddbmm(self.bias.flatten(1, 2), weight, by_node.mT)
+        by_output = outputs.view(n_nodes, n_metrics, n_outputs, -1).transpose(0, 2)
+        return by_output.reshape(n_outputs, n_metrics * n_nodes, -1, states.shape[1])

@@ -1,6 +1,7 @@
-"""The network: metrics to node states, an encoder over them, and two heads."""
+"""What all networks share: how series become states, and states predictions."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -8,110 +9,101 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from skstgcl.nn.graph import CandidateGraph
-from skstgcl.nn.heads import Forecaster, MetricEmbedding
-from skstgcl.nn.linear import SharedLinear
-from skstgcl.nn.windows import Memory, with_past
+from skstgcl.nn.convolution import NeighbourGraphConv
+from skstgcl.nn.graph import StaticGraph
+from skstgcl.nn.linear import SeriesToService, ServiceToSeries
+from skstgcl.nn.windows import Memory, delayed
 
-_LEANING = 1.0
-"""Added to the log odds, so that doubtful states count too. Chosen on the benchmark cases."""
+LARGEST_INPUT = 6.0
+"""Inputs are cut here, so that a fault's victims cannot explain it away."""
 
-
-class Reading(NamedTuple):
-    """The input beside its past. Each ends in (metric, node, batch, time)."""
-
-    level: Tensor
-    change: Tensor
-    seen: Tensor
-    has_error: Tensor
-    per_step: Tensor  # turns a difference into usual steps, and an unknown one into 0
-    last_level: Tensor
-    past: Tensor  # level and seen, from a window before the first row to the last but one
+N_FEATURES = 3
+_LARGEST_CARRIED = 2.0
+_MOST_LOG_SCALE = 0.7
 
 
-class NetworkOutput(NamedTuple):
-    """Each ends in (node, batch, time)."""
+@dataclass(frozen=True)
+class Sizes:
+    n_metrics: int
+    n_nodes: int
+    n_neighbours: int
+    hidden_channels: int
+    n_heads: int
+    window_length: int
+    block: int
 
-    level: Tensor  # for each metric: the deviation; 0 if missing
-    seen: Tensor  # for each metric: 1 where observed
-    error: Tensor  # for each metric: of the forecast, in usual steps; 0 if unknown
-    change: Tensor  # the same for the step from the last row
-    has_error: Tensor  # for each metric: 1 where this row and the last were both observed
-    last_states: Tensor  # what the forecast was made from
-    embedding: Tensor  # for each channel; of unit length
-    adjacency: Tensor | None  # for each neighbour, if the encoder learns a graph
+    @property
+    def n_series(self) -> int:
+        return self.n_metrics * self.n_nodes
+
+    @property
+    def window_blocks(self) -> int:
+        return -(-self.window_length // self.block)
 
 
-class NodeNetwork(nn.Module, ABC):
-    """Causal throughout. Subclasses differ only in the encoder."""
+class Prediction(NamedTuple):
+    mean: Tensor  # (series, row, batch, block)
+    log_scale: Tensor  # (series, 1, batch, block): how much less sure than usual
+    states: Tensor  # (node × batch, block, channel), after each block
+    adjacency: Tensor | None  # broadcasts to (neighbour, series, batch, block)
 
+
+class ServiceNetwork(nn.Module, ABC):
+    """Predicts each series from its neighbours' present values and its own service's past.
+
+    ``mean = (1 + gain) · conv(x) + carry · r`` and a scale, where ``r`` is the last block's mean
+    residual. Gain, carry and scale come from the service's state before the block, and start at 0,
+    so an untrained network is the graph's regression. Subclasses differ in graph and encoder.
+    """
+
+    uses_graph = True
     learns_from_faults = True
-    graph: CandidateGraph
-    step_size: Tensor
-    fault_direction: Tensor
+    contrast_weight = 0.1
 
-    def __init__(
-        self,
-        n_nodes: int,
-        n_metrics: int,
-        n_neighbours: int,
-        width: int,
-        n_heads: int,
-        window_length: int,
-    ) -> None:
+    def __init__(self, sizes: Sizes) -> None:
         super().__init__()
-        self.window_length = window_length
-        self.register_buffer("step_size", torch.empty(n_metrics, n_nodes, 1, 1))
-        self.register_buffer("fault_direction", torch.empty(width, n_nodes, 1, 1))
-        self.embed = MetricEmbedding(n_nodes, n_metrics, width)
-        self.add_encoder(n_nodes, n_neighbours, width, n_heads)
-        self.forecast = Forecaster(n_nodes, n_metrics, width, window_length)
-        self.project = SharedLinear(width, width)
+        self.sizes, width = sizes, sizes.hidden_channels
+        self.graph = self.make_graph()
+        self.convolve = NeighbourGraphConv()
+        self.embed = SeriesToService(sizes.n_metrics, sizes.n_nodes, N_FEATURES, width)
+        self.head = ServiceToSeries(sizes.n_metrics, sizes.n_nodes, width, 3)
+        self.project = nn.Linear(width, width)
 
-    def forward(self, deviation: Tensor, memory: Memory | None = None) -> NetworkOutput:
-        """``deviation`` is (metric, node, batch, time), NaN where missing.
+    def make_graph(self) -> StaticGraph:
+        return StaticGraph(self.sizes.n_series, self.sizes.n_neighbours)
+
+    @abstractmethod
+    def encode(self, states: Tensor, memory: Memory) -> Tensor:
+        """(node × batch, block, channel) in and out. Causal."""
+
+    def forward(self, x: Tensor, memory: Memory | None = None) -> Prediction:
+        """``x`` is (series, row of the block, batch, block), in usual scales and NaN if missing.
 
         Pass the same ``memory`` again to continue the sequence.
         """
         memory = {} if memory is None else memory
-        level, change, seen, has_error, per_step, last_level, past = self.read(deviation, memory)
-        states, signal = self.embed(level, change, seen)
-        states, adjacency = self.encode(states, signal, memory)
+        seen = x.clamp(1, 1).nan_to_num_()
+        x = x.clamp(-LARGEST_INPUT, LARGEST_INPUT).nan_to_num_()
+        explained, adjacency = torch.zeros_like(x), None
+        if self.uses_graph:
+            adjacency, slope = self.graph(x, memory)
+            explained = self.convolve(x, self.graph.edge_index, adjacency * slope)
+        features = summarise(x, (x - explained.detach()) * seen)
+        states = self.encode(self.embed(features), memory)
 
-        last_states = with_past(states, 1, memory, "states")[..., :-1].contiguous()
-        error = (level - self.forecast(last_states, last_level, past)).mul_(per_step)
-        embedding = self.project(states)
-        embedding = embedding * (embedding * embedding).sum(0).add_(1e-12).rsqrt_()
-        return NetworkOutput(
-            level, seen, error, change, has_error, last_states, embedding, adjacency
-        )
+        before = delayed(states if self.learns_from_faults else states.detach(), memory, "states")
+        gain, carry, log_scale = functional.softsign(self.head(before)).unsqueeze(2)
+        residual = delayed(features[:, :1], memory, "residual", dim=3)
+        carried = carry * residual.clamp(-_LARGEST_CARRIED, _LARGEST_CARRIED)
+        mean = torch.addcmul(carried, explained, 1 + gain)
+        return Prediction(mean, _MOST_LOG_SCALE * log_scale, states, adjacency)
 
-    def read(self, deviation: Tensor, memory: Memory) -> Reading:
-        n_steps, length = deviation.shape[-1], self.window_length
-        # A missing value is imputed as the expected one, which is a deviation of 0.
-        now = torch.stack([deviation, deviation.clamp(1, 1)]).nan_to_num_()
-        past = with_past(now, length, memory, "levels").narrow(-1, 0, n_steps + length - 1)
-        level, seen = now.unbind()
-        last_level, last_seen = past.narrow(-1, length - 1, n_steps).unbind()
-        has_error = seen * last_seen
-        per_step = has_error / self.step_size
-        change = (level - last_level).mul_(per_step)
-        return Reading(level, change, seen, has_error, per_step, last_level, past)
-
-    @abstractmethod
-    def add_encoder(self, n_nodes: int, n_neighbours: int, width: int, n_heads: int) -> None:
-        """Create the encoder's layers, and ``graph``."""
-
-    @abstractmethod
-    def encode(
-        self, states: Tensor, signal: Tensor, memory: Memory
-    ) -> tuple[Tensor, Tensor | None]:
-        """Give the new states, and the adjacency."""
-
-    def fault_odds(self, embedding: Tensor) -> Tensor:
-        """Softplus of InfoNCE's log odds that each state is a faulty and not a normal one."""
-        return functional.softplus((embedding * self.fault_direction).sum(0).add_(_LEANING))
-
-    def extra_loss(self, deviation: Tensor, rng: np.random.Generator) -> Tensor | float:
+    def extra_loss(self, x: Tensor, rng: np.random.Generator) -> Tensor | float:
         """A training task of the encoder's own."""
         return 0.0
+
+
+def summarise(x: Tensor, residual: Tensor) -> Tensor:
+    """Each block's mean residual, and the mean sizes of the residual and of the input."""
+    sums = [residual.sum(1), residual.abs().sum(1), x.abs().sum(1)]
+    return torch.stack(sums, dim=1) / x.shape[1]

@@ -1,34 +1,34 @@
-"""The detector's encoder."""
+"""The detector's network."""
 
-from torch import Tensor
+from torch import Tensor, nn
 
-from skstgcl.nn.attention import SpaceTimeAttention
-from skstgcl.nn.convolution import NeighbourGraphConv
-from skstgcl.nn.graph import AdaptiveGraph
-from skstgcl.nn.network import NodeNetwork
-from skstgcl.nn.recurrence import NodeGRU
+from skstgcl.nn.attention import WindowAttention
+from skstgcl.nn.graph import AdaptiveGraph, StaticGraph
+from skstgcl.nn.network import ServiceNetwork, Sizes
 from skstgcl.nn.windows import Memory
 
-_ATTENDED_NEIGHBOURS = 2
+SIMILARITY_WINDOWS = 8
+"""A correlation takes more rows to measure than a pattern does to show."""
 
 
-class STGraphNetwork(NodeNetwork):
-    """Graph convolution, GRU, graph convolution and attention, on a time-varying graph.
+class STGraphNetwork(ServiceNetwork):
+    """Convolution on a time-varying graph, then a GRU and attention for each service."""
 
-    Each row is computed once, whatever the window's length.
-    """
+    def __init__(self, sizes: Sizes) -> None:
+        super().__init__(sizes)
+        width = sizes.hidden_channels
+        self.gru = nn.GRU(width, width, batch_first=True)
+        self.attend = WindowAttention(width, sizes.n_heads, sizes.window_blocks)
 
-    def add_encoder(self, n_nodes: int, n_neighbours: int, width: int, n_heads: int) -> None:
-        self.graph = AdaptiveGraph(n_nodes, n_neighbours, self.window_length)
-        self.convolve_inputs = NeighbourGraphConv(width)
-        self.recur = NodeGRU(width)
-        self.convolve_states = NeighbourGraphConv(width)
-        self.attend = SpaceTimeAttention(width, n_heads, self.window_length)
+    def make_graph(self) -> StaticGraph:
+        sizes = self.sizes
+        n_blocks = SIMILARITY_WINDOWS * sizes.window_length / sizes.block
+        return AdaptiveGraph(sizes.n_series, sizes.n_neighbours, n_blocks)
 
-    def encode(self, states: Tensor, signal: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
-        graph = self.graph
-        adjacency = graph(signal, memory)
-        states = self.recur(self.convolve_inputs(states, graph.edges, adjacency), memory)
-        states = self.convolve_states(states, graph.edges, adjacency)
-        closest = graph.neighbours[:_ATTENDED_NEIGHBOURS]
-        return self.attend(states, closest, memory) + states, adjacency
+    def recur(self, states: Tensor, memory: Memory) -> Tensor:
+        states, memory["gru"] = self.gru(states, memory.get("gru"))
+        return states
+
+    def encode(self, states: Tensor, memory: Memory) -> Tensor:
+        states = self.recur(states, memory)
+        return states + self.attend(states, memory)

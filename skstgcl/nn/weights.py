@@ -1,7 +1,5 @@
 """Build a network from NumPy weights, or from a seed, without touching torch's global generator."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import torch
 
@@ -9,12 +7,12 @@ from skstgcl.nn.baselines.graph import GATNetwork, GNNNetwork
 from skstgcl.nn.baselines.paper import PaperNetwork
 from skstgcl.nn.baselines.recurrent import BiLSTMNetwork, LSTMNetwork
 from skstgcl.nn.baselines.transformer import BERTNetwork, TransformerNetwork
-from skstgcl.nn.network import NodeNetwork
+from skstgcl.nn.network import ServiceNetwork, Sizes
 from skstgcl.nn.spatiotemporal import STGraphNetwork
 
 Weights = dict[str, np.ndarray]
 
-ARCHITECTURES: dict[str, type[NodeNetwork]] = {
+ARCHITECTURES: dict[str, type[ServiceNetwork]] = {
     "adaptive": STGraphNetwork,
     "lstm": LSTMNetwork,
     "bilstm": BiLSTMNetwork,
@@ -24,37 +22,33 @@ ARCHITECTURES: dict[str, type[NodeNetwork]] = {
     "bert": BERTNetwork,
     "paper": PaperNetwork,
 }
-_STARTING_GATES = (0.3, 0.2, 0.2)
 
 
-def build(
-    architecture: str, sizes: Mapping[str, int], weights: Weights, device: str
-) -> NodeNetwork:
+def build(architecture: str, sizes: Sizes, weights: Weights, device: str) -> ServiceNetwork:
     network = _without_storage(architecture, sizes)
     state = {name: torch.tensor(array) for name, array in weights.items()}
     network.load_state_dict(state, assign=True)
     return network.to(device)
 
 
-def export(network: NodeNetwork) -> Weights:
+def export(network: ServiceNetwork) -> Weights:
     return {name: tensor.cpu().numpy().copy() for name, tensor in network.state_dict().items()}
 
 
-def draw(architecture: str, sizes: Mapping[str, int], rng: np.random.Generator) -> Weights:
-    """Starting weights. The forecast starts as a fixed average; the graph's are the caller's."""
+def draw(architecture: str, sizes: Sizes, known: Weights, rng: np.random.Generator) -> Weights:
+    """Starting weights, around the ``known`` ones. Those called ``weight`` are random."""
     weights = {}
     for name, tensor in _without_storage(architecture, sizes).state_dict().items():
-        if name.startswith("embed.own"):
-            bound = 0.5 / np.sqrt(2 * sizes["n_metrics"]) if name.endswith("weight") else 0.2
-        elif ("weight" in name or ".att_" in name) and not name.startswith(("forecast", "graph")):
-            bound = 1 / np.sqrt(tensor.shape[-1])
+        if name in known:
+            weights[name] = np.array(known[name]).reshape(tensor.shape)
+        elif ".norm" in name:
+            weights[name] = np.full(tensor.shape, name.endswith("weight"), np.float32)
         else:
-            bound = 0.0
-        weights[name] = rng.uniform(-bound, bound, tensor.shape).astype(np.float32)
-    weights["forecast.shared_gates.bias"][:, 0] = _STARTING_GATES
+            bound = tensor.shape[-1] ** -0.5 if "weight" in name or ".att_" in name else 0
+            weights[name] = rng.uniform(-bound, bound, tensor.shape).astype(np.float32)
     return weights
 
 
-def _without_storage(architecture: str, sizes: Mapping[str, int]) -> NodeNetwork:
+def _without_storage(architecture: str, sizes: Sizes) -> ServiceNetwork:
     with torch.device("meta"):
-        return ARCHITECTURES[architecture](**sizes)
+        return ARCHITECTURES[architecture](sizes)

@@ -1,34 +1,49 @@
-"""Trailing windows that carry over from one call to the next, without being materialised."""
+"""Trailing windows that carry over from one call to the next."""
+
+import math
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 Memory = dict[str, Tensor]
 """What a layer must recall to continue a sequence. Layers replace entries, never write to them."""
 
+_MOST_STEPS = 8
 
-def with_past(rows: Tensor, n_past: int, memory: Memory, key: str) -> Tensor:
-    """Put the ``n_past`` earlier rows before ``rows``. A new sequence has zeros for its past."""
-    past = memory[key] if key in memory else rows.new_zeros(*rows.shape[:-1], n_past)
-    joined = torch.cat([past, rows], -1)
-    memory[key] = joined.narrow(-1, rows.shape[-1], n_past)
+
+def with_past(steps: Tensor, n_past: int, memory: Memory, key: str, dim: int = 1) -> Tensor:
+    """Put the ``n_past`` earlier steps before ``steps``. A new sequence has zeros for its past."""
+    shape = [*steps.shape]
+    shape[dim] = n_past
+    joined = torch.cat([memory[key] if key in memory else steps.new_zeros(shape), steps], dim)
+    memory[key] = joined.narrow(dim, steps.shape[dim], n_past)
     return joined
 
 
-def window_sum(rows: Tensor, length: int) -> Tensor:
-    """Sum each full window along time: ``length - 1`` fewer rows come out.
+def delayed(steps: Tensor, memory: Memory, key: str, dim: int = 1) -> Tensor:
+    """Each step's predecessor."""
+    return with_past(steps, 1, memory, key, dim).narrow(dim, 0, steps.shape[dim])
 
-    Doubling, unlike a cumulative sum, keeps one huge value from costing later rows precision.
-    """
-    n_out = rows.shape[-1] - length + 1
-    if n_out == 1:
-        return rows.sum(-1, keepdim=True)
-    parts, used, width = [], 0, 1
-    while width <= length:
-        if length & width:
-            parts.append(rows.narrow(-1, used, n_out))
-            used += width
-        if 2 * width <= length:
-            rows = rows[..., width:] + rows[..., :-width]
-        width *= 2
-    return sum(parts[1:], parts[0])
+
+def trailing_mean(steps: Tensor, start: Tensor, decay: float) -> Tensor:
+    """The exponential mean before each step along the last axis, and after the last of them."""
+    count = torch.arange(steps.shape[-1] + 1, device=steps.device)
+    age = count - count.unsqueeze(1)  # (input, output); the first input is the start
+    # Weights too small to matter are left out, since denormal numbers are slow.
+    kernel = decay ** age.clamp(min=0) * ((age >= 0) & (age * math.log(decay) > -30))
+    kernel[1:] *= 1 - decay
+    return torch.cat([start.expand(*steps.shape[:-1], 1), steps], -1) @ kernel
+
+
+class TrailingWindow(nn.Module):
+    """Up to eight evenly spaced steps of each step's window, so that its length costs nothing."""
+
+    def __init__(self, length: int) -> None:
+        super().__init__()
+        self.n_past, self.n_steps = length - 1, min(length, _MOST_STEPS)
+        self.starts = [round((n + 1) * length / self.n_steps) - 1 for n in range(self.n_steps)]
+
+    def forward(self, states: Tensor, memory: Memory, key: str) -> Tensor:
+        """(sequence, time, channel) -> (sequence, time, step, channel); the step itself is last."""
+        history = with_past(states, self.n_past, memory, key)
+        return torch.stack([history.narrow(1, s, states.shape[1]) for s in self.starts], dim=2)

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from skstgcl._panel.clock import LONG_GAP_STEPS, Clock
+from skstgcl._validation.clock import LONG_GAP_STEPS, Clock
 
 ALARM, DATA, MUTED = "#c0392b", "#1f4e79", "#7f7f7f"
 

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from skstgcl._panel.spans import require_rows
+from skstgcl._validation.spans import require_rows
 from skstgcl.detector import AdaptiveSTGraphDetector
 from skstgcl.plotting import _canvas
 

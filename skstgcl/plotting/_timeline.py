@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from skstgcl._panel.table import read_table
+from skstgcl._validation.table import read_table
 from skstgcl.detector import AdaptiveSTGraphDetector
 from skstgcl.plotting import _canvas
 

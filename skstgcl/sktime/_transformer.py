@@ -12,9 +12,9 @@ from sktime.transformations.lag import Lag
 from sktime.transformations.segment import SlidingWindowSegmenter
 from sktime.transformations.summarize import WindowSummarizer
 
-from skstgcl._panel.columns import SEGMENTER_REFUSAL
-from skstgcl._panel.names import flat_label
-from skstgcl._panel.table import list_some, read_table
+from skstgcl._validation.columns import SEGMENTER_REFUSAL
+from skstgcl._validation.names import flat_label
+from skstgcl._validation.table import list_some, read_table
 
 _FAR_APART = 10**9
 

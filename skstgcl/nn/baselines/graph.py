@@ -1,4 +1,4 @@
-"""GNN and GAT: two of torch-geometric's layers, on a summary of each node's trailing window."""
+"""GNN and GAT: a fixed graph, and two of torch-geometric's layers on each service's window."""
 
 from abc import abstractmethod
 
@@ -6,35 +6,32 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.nn import GATConv, GraphConv
 
-from skstgcl.nn.baselines.window import TrailingWindow
-from skstgcl.nn.graph import CandidateGraph
-from skstgcl.nn.linear import SharedLinear
-from skstgcl.nn.network import NodeNetwork
-from skstgcl.nn.windows import Memory
+from skstgcl.nn.network import ServiceNetwork, Sizes
+from skstgcl.nn.windows import Memory, TrailingWindow
 
 
-class StaticGraphNetwork(NodeNetwork):
-    """The edges are the detector's candidates, and do not change."""
+class StaticGraphNetwork(ServiceNetwork):
+    """Services are joined where one holds the first neighbour of a series of the other."""
 
-    def add_encoder(self, n_nodes: int, n_neighbours: int, width: int, n_heads: int) -> None:
-        self.graph = CandidateGraph(n_nodes, n_neighbours)
-        self.window = TrailingWindow(self.window_length)
-        self.summarise = SharedLinear(self.window.n_steps * width, width)
-        self.layers = nn.ModuleList(self.make_layer(width, n_heads) for _ in range(2))
+    def __init__(self, sizes: Sizes) -> None:
+        super().__init__(sizes)
+        width = sizes.hidden_channels
+        self.window = TrailingWindow(sizes.window_blocks)
+        self.summarise = nn.Linear(self.window.n_steps * width, width)
+        self.layers = nn.ModuleList(self.make_layer(width, sizes.n_heads) for _ in range(2))
 
     @abstractmethod
     def make_layer(self, width: int, n_heads: int) -> nn.Module: ...
 
-    def encode(self, states: Tensor, signal: Tensor, memory: Memory) -> tuple[Tensor, None]:
-        states = states + self.summarise(self.window(states, memory, "window").flatten(0, 1)).relu()
-        # Each row of each sequence is a graph of its own, side by side in one large graph.
-        n_graphs = states[0, 0].numel()
-        numbers = torch.arange(n_graphs, device=states.device)
-        edges = (self.graph.edges.unsqueeze(2) * n_graphs + numbers).flatten(1)
-        rows = states.flatten(1).T.contiguous()
+    def encode(self, states: Tensor, memory: Memory) -> Tensor:
+        rows = self.summarise(self.window(states, memory, "window").flatten(2)).tanh().flatten(0, 1)
+        # Each block of each sequence is a graph of its own, side by side in one large graph.
+        n_graphs = len(rows) // self.sizes.n_nodes
+        services = self.graph.edge_index[:, : self.sizes.n_series] % self.sizes.n_nodes
+        edges = services.unsqueeze(2) * n_graphs + torch.arange(n_graphs, device=states.device)
         for layer in self.layers:
-            rows = rows + layer(rows, edges).relu()
-        return rows.T.contiguous().view_as(states), None
+            rows = rows + layer(rows, edges.flatten(1)).relu()
+        return rows.view_as(states)
 
 
 class GNNNetwork(StaticGraphNetwork):

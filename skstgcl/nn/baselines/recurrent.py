@@ -1,39 +1,40 @@
-"""LSTM and BiLSTM: each node by itself, with weights shared by all."""
+"""LSTM and BiLSTM: each service by itself, with weights shared by all."""
 
 import torch
 from torch import Tensor, nn
 
-from skstgcl.nn.baselines.window import TrailingWindow
-from skstgcl.nn.graph import CandidateGraph
-from skstgcl.nn.linear import SharedLinear
-from skstgcl.nn.network import NodeNetwork
-from skstgcl.nn.windows import Memory
+from skstgcl.nn.network import ServiceNetwork, Sizes
+from skstgcl.nn.windows import Memory, TrailingWindow
 
 
-class LSTMNetwork(NodeNetwork):
-    """Two layers, whose state carries on from row to row."""
+class LSTMNetwork(ServiceNetwork):
+    """Two layers, whose state carries on from block to block."""
 
-    def add_encoder(self, n_nodes: int, n_neighbours: int, width: int, n_heads: int) -> None:
-        self.graph = CandidateGraph(n_nodes, n_neighbours)
-        self.lstm = nn.LSTM(width, width, num_layers=2)
+    uses_graph = False
 
-    def encode(self, states: Tensor, signal: Tensor, memory: Memory) -> tuple[Tensor, None]:
-        by_time = states.transpose(0, 3)
+    def __init__(self, sizes: Sizes) -> None:
+        super().__init__(sizes)
+        width = sizes.hidden_channels
+        self.lstm = nn.LSTM(width, width, num_layers=2, batch_first=True)
+
+    def encode(self, states: Tensor, memory: Memory) -> Tensor:
         carried = (memory["hidden"], memory["cell"]) if "hidden" in memory else None
-        outputs, (memory["hidden"], memory["cell"]) = self.lstm(by_time.flatten(1, 2), carried)
-        return states + outputs.view(by_time.shape).transpose(0, 3), None
+        outputs, (memory["hidden"], memory["cell"]) = self.lstm(states, carried)
+        return outputs
 
 
-class BiLSTMNetwork(NodeNetwork):
-    """Runs through each row's trailing window in both directions, and joins the last states."""
+class BiLSTMNetwork(ServiceNetwork):
+    """Runs through each block's trailing window in both directions, and joins the last states."""
 
-    def add_encoder(self, n_nodes: int, n_neighbours: int, width: int, n_heads: int) -> None:
-        self.graph = CandidateGraph(n_nodes, n_neighbours)
-        self.window = TrailingWindow(self.window_length)
-        self.lstm = nn.LSTM(width, width, bidirectional=True)
-        self.join = SharedLinear(2 * width, width)
+    uses_graph = False
 
-    def encode(self, states: Tensor, signal: Tensor, memory: Memory) -> tuple[Tensor, None]:
-        windows = self.window(states, memory, "window").flatten(2).permute(1, 2, 0)
-        _, (last, _) = self.lstm(windows)
-        return states + self.join(torch.cat(last.unbind(), dim=1).T).view_as(states), None
+    def __init__(self, sizes: Sizes) -> None:
+        super().__init__(sizes)
+        width = sizes.hidden_channels
+        self.window = TrailingWindow(sizes.window_blocks)
+        self.lstm = nn.LSTM(width, width, bidirectional=True, batch_first=True)
+        self.join = nn.Linear(2 * width, width)
+
+    def encode(self, states: Tensor, memory: Memory) -> Tensor:
+        _, (last, _) = self.lstm(self.window(states, memory, "window").flatten(0, 1))
+        return self.join(torch.cat(last.unbind(), dim=1)).view_as(states)

@@ -5,8 +5,8 @@ from collections import defaultdict
 
 import numpy as np
 
-from skstgcl._panel.names import PLAIN_METRIC, Column, Name, as_lag_feature, parse_label
-from skstgcl._panel.table import Table, list_some
+from skstgcl._validation.names import PLAIN_METRIC, Column, Name, as_lag_feature, parse_label
+from skstgcl._validation.table import Table, list_some
 
 SeriesName = tuple[Name, Name]
 

@@ -10,9 +10,13 @@ import numpy as np
 import pandas as pd
 import pyarrow
 
-from skstgcl._panel.table import Table
+from skstgcl import _constants as constants
+from skstgcl._validation.table import Table
 
 LONG_GAP_STEPS = 3.5
+BLOCK = 4
+"""Levels, the graph and the network's state move once for each block of this many rows."""
+
 _NANOSECONDS = 1e9
 
 
@@ -39,8 +43,8 @@ class Clock:
         """Seconds since the epoch on the training data's wall clock, which people's load obeys."""
         if table.instants is None:
             raise ValueError(
-                "The detector learned a daily or weekly rhythm from the timestamps in fit, but X "
-                "has no timestamps. Pass a frame with a DatetimeIndex, or fit without one."
+                "The detector learned a daily or weekly seasonality from the timestamps in fit, "
+                "but X has no timestamps. Pass a frame with a DatetimeIndex, or fit without one."
             )
         if has_zone(table.index) != (self.zone is not None):
             raise ValueError(
@@ -58,6 +62,14 @@ class Clock:
             return duration
         return round(duration.total_seconds() / (self.step or 60.0))
 
+    def rows_in_minutes(self, minutes: float) -> int:
+        return round(60 * minutes / (self.step or 60.0))
+
+    @property
+    def brief_rows(self) -> int:
+        """How long one event lasts in a usual ``rate()`` window, and a fault takes to spread."""
+        return max(1, self.rows_in_minutes(constants.BRIEF_MINUTES))
+
     def warn_of_other_step(self, index: pd.Index) -> None:
         if self.step and isinstance(index, pd.DatetimeIndex) and len(index) >= 10:
             step = _usual_step(index)
@@ -69,8 +81,8 @@ class Clock:
                 )
 
 
-def pieces(steps: np.ndarray, most_rows: int) -> Iterator[slice]:
-    """Cut the rows at each long gap, and so that no piece is longer than ``most_rows``."""
+def chunks(steps: np.ndarray, most_rows: int) -> Iterator[slice]:
+    """Cut the rows at each long gap, and so that no chunk is longer than ``most_rows``."""
     stops = [*(row + 1 for row in (steps[1:] > LONG_GAP_STEPS).nonzero()[0].tolist()), len(steps)]
     for first, stop in zip([0, *stops], stops, strict=False):
         for start in range(first, stop, most_rows):

@@ -4,8 +4,8 @@ from collections import defaultdict
 
 import numpy as np
 
-from skstgcl._panel.names import Name
-from skstgcl._panel.table import list_some
+from skstgcl._validation.names import Name
+from skstgcl._validation.table import list_some
 
 
 def require_known_node(calls: list[tuple[str, str]], nodes: list[Name]) -> None:

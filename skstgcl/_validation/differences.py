@@ -3,8 +3,8 @@
 import warnings
 from collections.abc import Hashable, Sequence
 
-from skstgcl._panel.schema import Schema
-from skstgcl._panel.table import Table, list_some
+from skstgcl._validation.schema import Schema
+from skstgcl._validation.table import Table, list_some
 
 
 def warn_of_other_columns(

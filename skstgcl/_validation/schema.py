@@ -12,9 +12,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from skstgcl._panel.columns import SeriesName, name_series
-from skstgcl._panel.names import Name, flat_label, has_step_prefix, parse_label
-from skstgcl._panel.table import Table, list_some, require_unique
+from skstgcl._validation.columns import SeriesName, name_series
+from skstgcl._validation.names import Name, flat_label, has_step_prefix, parse_label
+from skstgcl._validation.table import Table, list_some, require_unique
 
 MAX_NODES = 20_000
 MAX_CELLS = 200_000

@@ -1,0 +1,1 @@
+"""What each series is expected to be from its own history: scale, seasonality and level."""

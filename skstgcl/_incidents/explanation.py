@@ -1,0 +1,103 @@
+"""The ranking of services and metrics that users see."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from skstgcl._incidents.ranking import rank
+from skstgcl._incidents.totals import NEVER, Totals, surprise_before
+from skstgcl._scoring.chain import NEW_ERRORS, SILENT, Chunk
+from skstgcl._scoring.model import Model
+from skstgcl._scoring.silence import STATES
+from skstgcl._validation.names import Name
+
+Labeller = Callable[[np.ndarray], pd.Index]
+"""Turns rows' stamps back into the user's labels."""
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Who is to blame for a span of rows. Blame ranks; it is not a probability.
+
+    Attributes
+    ----------
+    nodes : Series
+        Each node's blame, most first.
+    metrics : Series
+        Each (node, metric)'s blame, most first.
+    details : frame
+        In the order of ``metrics``: the ``observed`` and the ``expected`` value at the series'
+        worst row, their distance in usual scales as ``deviation``, the ``onset`` of that
+        deviation, which is missing if the series stayed in order, and its ``direction``: "up",
+        "down", "silent" or "frozen". A counter's values are its rise in one step.
+    silent : list
+        Nodes with no data in the span.
+    """
+
+    nodes: pd.Series
+    metrics: pd.Series
+    details: pd.DataFrame
+    silent: list[Name]
+
+
+def totals_of_span(model: Model, chunks: Iterable[Chunk], span: slice) -> Totals:
+    """``chunks`` end where the span does."""
+    before, totals = np.zeros(model.channel_shape), None
+    for chunk in chunks:
+        n_before = min(max(span.start - chunk.span.start, 0), len(chunk.scores))
+        if totals is None:
+            before = surprise_before(before, chunk, n_before)
+        for row in range(n_before, len(chunk.scores)):
+            totals = (totals or Totals.begin(before)).add(chunk, row, chunk.span.start + row)
+    assert totals is not None
+    return totals
+
+
+def explain(
+    model: Model, totals: Totals, label: Labeller, is_foreign: np.ndarray | bool = False
+) -> Explanation:
+    """``is_foreign`` marks the channels that belong to another incident."""
+    schema, system = model.schema, model.system
+    blame = rank(model, totals, is_foreign)
+    observed, expected, deviation = totals.at_worst
+    deviation = deviation / np.pad(model.scales.own, [(0, 1), (0, 0)], constant_values=np.nan)
+    direction = np.where(observed < expected, "down", "up").astype(object)
+    direction[np.isnan(observed)] = "silent"
+
+    # A service's silence is shared out among its series.
+    series, onset = blame[:SILENT].copy(), totals.onset[:SILENT].copy()
+    for state, name in enumerate(STATES, start=SILENT):
+        share = blame[state] * system.is_series / system.is_series.sum(axis=0)
+        leads = share > series[:-1]
+        series[:-1] += share
+        direction[:-1][leads] = name
+        onset[:-1] = np.where(leads, totals.onset[state], onset[:-1])
+
+    cells, names = schema.cells, schema.series_index
+    if new := {n: m for n, m in totals.new_error_names.items() if blame[NEW_ERRORS, n] > 0}:
+        cells = np.append(cells, [model.scales.own.size + node for node in new])
+        added = [(schema.nodes[node], metric) for node, metric in new.items()]
+        names = pd.MultiIndex.from_tuples([*schema.series, *added], names=names.names)
+    order = np.argsort(-series.flat[cells], kind="stable")
+    cells = cells[order]
+    began = onset.flat[cells] != NEVER
+    details = pd.DataFrame(
+        {
+            "observed": observed.flat[cells],
+            "expected": expected.flat[cells],
+            "deviation": deviation.flat[cells],
+            "onset": pd.Series(label(onset.flat[cells][began]), np.flatnonzero(began)),
+            "direction": direction.flat[cells],
+        },
+        index=pd.RangeIndex(len(cells)),
+    ).set_axis(names[order])
+    nodes, numbers = schema.node_order()
+    by_node = pd.Series(blame.sum(axis=0)[numbers], nodes, name="blame")
+    return Explanation(
+        by_node.sort_values(ascending=False, kind="stable"),
+        pd.Series(series.flat[cells], details.index, name="blame"),
+        details,
+        nodes[totals.n_silent[numbers] == totals.n_rows].tolist(),
+    )

@@ -1,0 +1,110 @@
+"""An incident as users see it, alone and in a frame."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from skstgcl import _constants as constants
+from skstgcl._incidents.explanation import Explanation, Labeller, explain
+from skstgcl._incidents.severity import severity
+from skstgcl._incidents.tracker import Episode, Status, Tracker
+from skstgcl._scoring.chain import Chunk
+from skstgcl._scoring.model import Model
+
+_MOST_LEADING = 3
+
+
+@dataclass(frozen=True)
+class Incident:
+    """One incident as it stands when it is reported.
+
+    Attributes
+    ----------
+    status : {"opened", "ongoing", "closed"}
+    start, end : timestamp or row label
+        Its first flagged row, and the latest row in which it showed.
+    severity : float
+        The harm at its worst, where 1 is one service's work lost entirely.
+    explanation : Explanation
+        Blame, from its rows so far.
+    ending : {"recovered", "new normal", None}
+        How it ended, once it is closed.
+    """
+
+    status: Status
+    start: Any
+    end: Any
+    severity: float
+    explanation: Explanation
+    ending: Literal["recovered", "new normal"] | None = None
+
+    @property
+    def nodes(self) -> list[Any]:
+        """Up to three leading nodes, most to blame first."""
+        return _leading(self.explanation.nodes)
+
+    @property
+    def metrics(self) -> list[Any]:
+        """Up to three leading (node, metric) pairs."""
+        return _leading(self.explanation.metrics)
+
+    @property
+    def changes(self) -> list[dict[str, Any]]:
+        """For each of ``metrics``: its ``direction``, and ``observed`` and ``expected`` values."""
+        leading = self.explanation.details.iloc[: len(self.metrics)]
+        return leading[["direction", "observed", "expected"]].to_dict("records")
+
+    def __repr__(self) -> str:
+        return (
+            f"Incident({self.status}, {self.start} to {self.end}, "
+            f"severity={self.severity:.2f}, nodes={self.nodes})"
+        )
+
+
+def report(status: Status, episode: Episode, model: Model, label: Labeller) -> Incident:
+    start, end = label(np.array([episode.first_stamp, episode.last_stamp])).tolist()
+    explanation = explain(model, episode.totals, label, episode.is_foreign)
+    harm = severity(model, episode.totals, episode.has_owned)
+    ending = "new normal" if episode.is_unchanged else "recovered"
+    return Incident(status, start, end, harm, explanation, ending if status == "closed" else None)  # type: ignore[arg-type]
+
+
+def list_incidents(
+    model: Model, tracker: Tracker, chunks: Iterable[Chunk], index: pd.Index
+) -> pd.DataFrame:
+    def record(status: Status, episode: Episode) -> tuple[Any, ...]:
+        i = report(status, episode, model, index.take)
+        facts = (i.start, i.end, i.severity, i.nodes, i.metrics, status == "ongoing")
+        return (episode.first_stamp, *facts, i.ending, i.changes)
+
+    records = [
+        record(status, episode)
+        for chunk in chunks
+        for status, episode in tracker.follow(chunk, np.arange(chunk.span.start, chunk.span.stop))[
+            0
+        ]
+        if status == "closed"
+    ]
+    records += [record("ongoing", episode) for episode in tracker.ongoing]
+    types = {"start": index.dtype, "end": index.dtype, "severity": float, "ongoing": bool}
+    return pd.DataFrame(
+        [fields for _, *fields in sorted(records, key=lambda fields: fields[0])],
+        columns=["start", "end", "severity", "nodes", "metrics", "ongoing", "ending", "changes"],
+    ).astype(types)
+
+
+def leading_nodes(
+    model: Model, tracker: Tracker, chunks: Iterable[Chunk], index: pd.Index
+) -> pd.Series:
+    stamps = np.arange(len(index))
+    numbers = np.concatenate([tracker.follow(chunk, stamps[chunk.span])[1] for chunk in chunks])
+    names = np.array([*model.schema.nodes, None], dtype=object)
+    return pd.Series(names[numbers], index, dtype=object, name="node")
+
+
+def _leading(blame: pd.Series) -> list[Any]:
+    top = blame.iloc[:_MOST_LEADING]
+    return top.index[top >= constants.LEADING_SHARE * top.iloc[0]].tolist()

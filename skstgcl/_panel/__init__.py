@@ -1,1 +1,0 @@
-"""Every input form becomes one (time, metric, node) panel with names, a clock and a scale."""

@@ -1,0 +1,30 @@
+"""Telling an outbreak from a lone error, in series whose history shows no error to measure by."""
+
+import numpy as np
+
+from skstgcl import _constants as constants
+from skstgcl._baseline import statistics
+from skstgcl._baseline.transform import State
+
+
+def outbreaks(
+    errors: np.ndarray, state: State, brief_rows: int, horizon: int
+) -> tuple[np.ndarray, State]:
+    """Mark the (time, series) errors that go on, up to the horizon.
+
+    A lone error shows in one row, or as one repeated value for the length of a ``rate()`` window.
+    """
+    has_errors = errors > 0
+    if not has_errors.any():
+        return has_errors, {}
+    age = statistics.run_lengths(has_errors, state.get("age", 0))
+    before = np.concatenate([state.get("previous", errors[0])[None], errors[:-1]])
+    differs = np.abs(errors - before) > constants.LEAST_SUCCESS_CHANGE * errors
+    # A second lone error changes the value too, but only once.
+    n_changes = statistics.run_lengths(has_errors & differs & (age > 1), state.get("changes", 0))
+    goes_on = ((age > brief_rows) | (n_changes > 1)) & (age <= horizon)
+    return goes_on, {"age": age[-1], "previous": errors[-1], "changes": n_changes[-1]}
+
+
+def accept(state: State, is_accepted: np.ndarray, horizon: int) -> State:
+    return state | {"age": np.where(is_accepted, horizon, state.get("age", 0))}

@@ -1,0 +1,1 @@
+"""Every input form to one grid with names, kinds and a clock."""
