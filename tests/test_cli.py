@@ -84,6 +84,45 @@ def test_incidents_are_json_lines(run, system):
     assert worst["services"][0] == worst["metrics"][0]["service"] == FORMULA
 
 
+def test_the_leading_service_is_that_of_the_one_ranking(run, system):
+    table = pd.read_csv(io.StringIO(run("score model test.csv").out))
+    leading = joblib.load("model").leading_nodes(system.test)
+    assert list(table.leading_service.notna()) == list(table.anomaly == 1)
+    assert ["HYPERLINK" in str(name) for name in table.leading_service] == list(leading == FORMULA)
+
+
+def test_an_incident_says_what_changed_and_how_it_ended(run, system):
+    frame = system.test.copy()
+    frame.iloc[90:, -6:] = np.nan
+    frame.to_csv("silent.csv")
+    lines = run("score model silent.csv --incidents").out.splitlines()
+    *_, fault, silence = (json.loads(line, parse_constant=pytest.fail) for line in lines)
+    assert (fault["ending"], fault["changes"][0]["direction"]) == ("recovered", "up")
+    assert fault["changes"][0]["observed"] > 10 * fault["changes"][0]["expected"]
+    assert (silence["ending"], silence["ongoing"]) == (None, True)
+    assert (silence["changes"][0]["direction"], silence["changes"][0]["observed"]) == (
+        "silent",
+        None,
+    )
+
+
+@pytest.mark.parametrize(
+    ("flags", "parameters", "kinds"),
+    [
+        ("", {"false_alarm_rate": "7D", "metric_kinds": "auto"}, "latency: 1 (latency)"),
+        ("--false-alarm-rate 0.01", {"false_alarm_rate": 0.01}, "traffic: 2 ("),
+        ("--false-alarm-rate 30D", {"false_alarm_rate": "30D"}, "resource: 3 ("),
+        ("--metric-kinds none", {"metric_kinds": None}, "kinds     unknown: 6 ("),
+        ("--metric-kinds cpu=errors", {"metric_kinds": {"cpu": "errors"}}, "errors: 1 (cpu)"),
+        ("--scale-to-zero a,b", {"scale_to_zero": ["a", "b"]}, "latency: 1 (latency)"),
+    ],
+)
+def test_fit_passes_its_options_on(run, monkeypatch, flags, parameters, kinds):
+    monkeypatch.setattr(AdaptiveSTGraphDetector, "fit", lambda self, X, **_: self)
+    assert kinds in run(f"fit train.csv --service team -o model {flags}").out
+    assert joblib.load("model").get_params().items() >= parameters.items()
+
+
 def test_one_late_scrape_is_scored_on_the_training_grid(run, system):
     row = system.test[:1]
     as_long(row.shift(freq="-7s")).to_csv("row.csv")

@@ -11,6 +11,22 @@ def _names(help: str) -> dict[str, Any]:
     return {"metavar": "NAMES", "type": lambda text: [*filter(None, text.split(","))], "help": help}
 
 
+def _share_or_duration(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def _kinds(text: str) -> str | dict[str, str] | None:
+    if text in ("auto", "none"):
+        return None if text == "none" else text
+    pairs = [pair.rpartition("=") for pair in text.split(",")]
+    if not all(metric for metric, _, _ in pairs):
+        raise argparse.ArgumentTypeError(f"{text!r} is neither none nor like queue=resource")
+    return {metric: kind for metric, _, kind in pairs}
+
+
 READING_OPTIONS: dict[str, dict[str, Any]] = {
     "time": _names("the column of the time"),
     "service": _names("the columns or labels that name the service, separated by commas"),
@@ -74,8 +90,20 @@ def make_parser() -> argparse.ArgumentParser:
         "--graph", type=Path, metavar="CSV", help="known calls, in columns source and target"
     )
     fit.add_argument(
-        "--false-alarm-rate", type=float, metavar="SHARE", help="of normal rows to flag"
+        "--false-alarm-rate",
+        type=_share_or_duration,
+        metavar="RATE",
+        help="the time between false incidents (default: 7D), or the share of normal rows to flag",
     )
+    fit.add_argument(
+        "--metric-kinds",
+        type=_kinds,
+        default="auto",
+        metavar="METRIC=KIND,...",
+        help="latency, errors, success, capacity, traffic, resource or unknown, where a name "
+        "misleads; none makes all unknown",
+    )
+    fit.add_argument("--scale-to-zero", **_names("services that may stop without an alarm"))
     fit.add_argument("--max-epochs", type=int, metavar="N", help="fewer are faster")
     fit.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
     score.add_argument("--incidents", action="store_true", help="print incidents as JSON lines")

@@ -24,17 +24,23 @@ def fit(
     output: Path,
     graph: Path | None,
     seed: int,
-    false_alarm_rate: float | None = None,
+    metric_kinds: str | dict[str, str] | None = "auto",
+    scale_to_zero: list[str] | None = None,
+    false_alarm_rate: float | str | None = None,
     max_epochs: int | None = None,
     **reading: Any,
 ) -> None:
     check_output(output, file, graph)
     given = {"false_alarm_rate": false_alarm_rate, "max_epochs": max_epochs}
     detector = AdaptiveSTGraphDetector(
-        graph=graph and _read_calls(graph), random_state=seed, verbose=1
+        graph=graph and _read_calls(graph),
+        metric_kinds=metric_kinds,
+        scale_to_zero=scale_to_zero,
+        random_state=seed,
+        verbose=1,
     ).set_params(**{name: value for name, value in given.items() if value is not None})
     frame = _read(file, **reading)
-    print(summarize(frame), flush=True)
+    print(summarize(frame, metric_kinds), flush=True)
     detector.fit(frame).set_params(verbose=0)
     detector.reading_ = frame.attrs["reading"]
     with replacing(output) as target:
