@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skstgcl import _saving
+from skstgcl import _migration, _saving
 from skstgcl.model_selection import anomaly_score
 
 
@@ -17,6 +17,7 @@ class PanelDetector(OutlierMixin, BaseEstimator, ABC):
     """A fit sets ``offset_``, and ``_model``: a ``_fitted_type`` dataclass with a ``schema``."""
 
     _fitted_type: ClassVar[type]
+    _upgraded = staticmethod(_migration.upgrade_detector)
     _model: Any
     offset_: float
 
@@ -75,6 +76,7 @@ class PanelDetector(OutlierMixin, BaseEstimator, ABC):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         _saving.check_format(state)
+        state = self._upgraded(state)
         for name, value in state["attributes"].items():
             setattr(self, name, _saving.unpack_parameter(value))
         if state["model"] is not None:

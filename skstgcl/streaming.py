@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skstgcl import _saving
+from skstgcl import _migration, _saving
 from skstgcl._incidents.explanation import Explanation
 from skstgcl._incidents.incident import Incident, report
 from skstgcl._incidents.tracker import Episode, Status, Tracker
@@ -173,6 +173,7 @@ class Stream:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         _saving.check_format(state)
+        state = _migration.upgrade_stream(state)
         model = _saving.from_plain(Model, state["model"])
         Stream.__init__(self, model, _saving.from_plain(Tracker, state["tracker"]), state["device"])
         self._run = Run(**copy.deepcopy(state["run"]))

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skstgcl._base import PanelDetector
 from skstgcl._incidents.explanation import Explanation
+from skstgcl._migration import upgrade_grouped
 from skstgcl._settings import read_calls
 from skstgcl._validation.calls import require_known_node
 from skstgcl._validation.differences import warn_of_other_columns
@@ -52,6 +53,7 @@ class GroupedDetector(MetaEstimatorMixin, PanelDetector):
 
     __module__ = "skstgcl"
     _fitted_type = Partition
+    _upgraded = staticmethod(upgrade_grouped)
     _model: Partition
     detectors_: dict[Hashable, AdaptiveSTGraphDetector]
 

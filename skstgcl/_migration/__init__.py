@@ -1,0 +1,34 @@
+"""Saved state of format 1, rewritten as that of the current format with no training data.
+
+Format 1 describes each series on a linear scale, by its centre, profiles and spreads, and all of
+them by their correlations. The baseline and the graph are converted from those, and the rest is
+calibrated on noise that is drawn from them. The converters load only when a file needs them.
+"""
+
+from typing import Any
+
+State = dict[str, Any]
+
+
+def upgrade_detector(state: State) -> State:
+    if state["format"] == 1:
+        from skstgcl._migration.estimators import convert_detector
+
+        return convert_detector(state)
+    return state
+
+
+def upgrade_grouped(state: State) -> State:
+    if state["format"] == 1:
+        from skstgcl._migration.estimators import convert_grouped
+
+        return convert_grouped(state)
+    return state
+
+
+def upgrade_stream(state: State) -> State:
+    if state["format"] == 1:
+        from skstgcl._migration.stream import convert_stream
+
+        return convert_stream(state)
+    return state

@@ -1,0 +1,68 @@
+"""Linear centres and profiles, put on the log scale."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from skstgcl import _constants as constants
+from skstgcl._baseline.baseline import Baseline, without_flat_profiles
+from skstgcl._baseline.level import Level
+from skstgcl._baseline.seasonality import DAY, WEEK, Seasonality, profile_at
+from skstgcl._baseline.transform import Transform, least_changes
+from skstgcl._migration.series import SavedSeries
+from skstgcl._scoring.model import System
+from skstgcl._validation.kinds import ERRORS, UNKNOWN
+
+_QUARTILE = float(ndtri(0.75))
+_MOST_LONE_ERROR = 3.0  # format 1 took a series' spikes for a third of their height
+
+
+def convert_baseline(series: SavedSeries, system: System, horizon: int) -> Baseline:
+    transform = _transform(series, system)
+    rows = system.clock.rows_in_minutes(constants.LEVEL_MINUTES)
+    scale = on_log_scale(series.spread, series, transform)
+    level = Level.learn(scale, transform.least_change, system.kind_grid, rows, horizon)
+    return Baseline(transform, _seasonality(series, transform), level)
+
+
+def on_log_scale(size: np.ndarray, series: SavedSeries, transform: Transform) -> np.ndarray:
+    """What a rise of this size from the centre comes to; 0 where there is no unit."""
+    reference = transform.knee + np.abs(series.centre)
+    return np.log1p(size / np.where(reference > 0, reference, np.inf)).astype(np.float32)
+
+
+def to_logs(values: np.ndarray, series: SavedSeries, transform: Transform) -> np.ndarray:
+    """A linear profile may dip under 0, where only a signed series can follow it."""
+    floor = np.where(_is_signed(series), -np.inf, 0)
+    return np.nan_to_num(transform.forward(np.maximum(values, floor)))
+
+
+def _is_signed(series: SavedSeries) -> np.ndarray:
+    """Whether a quarter of the values may be negative. A median of exactly 0 is a rare count's."""
+    return (series.centre != 0) & (series.centre < _QUARTILE * series.whole_spread)
+
+
+def _transform(series: SavedSeries, system: System) -> Transform:
+    kinds, is_signed = system.kind_grid, _is_signed(series)
+    spike = series.step * series.spikiness * np.minimum(series.spikiness, _MOST_LONE_ERROR)
+    typical = np.maximum(np.abs(series.centre), _QUARTILE * series.whole_spread)
+    typical = np.where(series.centre == 0, spike, typical)
+    knee = constants.KNEE_RATIO ** np.where((kinds == UNKNOWN) | is_signed, 1, -1)
+    slope = np.where(is_signed, constants.LEAST_SCALE, 1) / (1 + knee)
+    is_errors = kinds == ERRORS
+    knee = np.where(is_errors & (series.centre == 0), constants.LONE_ERROR_KNEE, knee) * typical
+    # Errors that were absent throughout were 0.
+    knee[is_errors & np.isnan(knee) & ~np.isnan(series.centre).all(axis=0)] = 0
+    return Transform(np.zeros(kinds.shape, bool), knee, least_changes(kinds) * slope)
+
+
+def _seasonality(series: SavedSeries, transform: Transform) -> Seasonality:
+    centre = to_logs(series.centre[None], series, transform)[0]
+    daily = to_logs(series.centre + series.daily, series, transform) - centre
+
+    def daily_part(profile: np.ndarray) -> np.ndarray | float:
+        hours = (np.arange(len(series.weekly)) + 0.5) * WEEK / max(len(series.weekly), 1)
+        return profile_at(profile, hours, DAY) if len(profile) else 0.0
+
+    week = to_logs(series.centre + daily_part(series.daily) + series.weekly, series, transform)
+    weekly = (week - centre - daily_part(daily)) * series.weekly.any(axis=0)
+    return without_flat_profiles(Seasonality(centre, daily, weekly, daily[:0], daily[:0]))

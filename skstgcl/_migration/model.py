@@ -1,0 +1,94 @@
+"""A model of format 1 as a current one, whose network is the regression that training starts at."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from skstgcl import _saving
+from skstgcl._migration.baseline import convert_baseline, on_log_scale
+from skstgcl._migration.noise import draw_deviations
+from skstgcl._migration.series import SavedSeries
+from skstgcl._scoring import regression
+from skstgcl._scoring.harm import Harm
+from skstgcl._scoring.model import Model, System
+from skstgcl._scoring.predictor import Predictor
+from skstgcl._scoring.silence import Silence
+from skstgcl._training.calibration import Calibration
+from skstgcl._training.history import History
+from skstgcl._validation.clock import BLOCK, Clock
+from skstgcl._validation.kinds import kinds_by_metric
+from skstgcl._validation.schema import Schema
+from skstgcl.nn import weights
+from skstgcl.nn.network import Sizes
+
+HIDDEN_CHANNELS = 16
+DEFAULT_RATE = 0.005  # of format 1
+_GAP_MINUTES = 30
+_LEAST_GAP_ROWS = 10
+_STEADY_SPIKINESS = 1.5
+
+
+@threadpool_limits.wrap(limits=1, user_api="blas")
+def convert_model(saved: dict[str, Any]) -> Model:
+    """The same saved model always gives the same result."""
+    system, series, rng = _system(saved), SavedSeries.read(saved), np.random.default_rng(0)
+    baseline = convert_baseline(series, system, saved["horizon"])
+
+    lasting = draw_deviations(series, rng)
+    lasting *= on_log_scale(series.spread, series, baseline.transform)
+    lasting[:, np.isnan(baseline.transform.knee)] = np.nan
+    steps, rows_per_day = np.ones(len(lasting)), system.clock.rows_in(pd.Timedelta(days=1))
+    history, _ = History.learn(baseline, lasting, steps, 0 * steps, max(rows_per_day, 1))
+
+    predictor = _predictor(saved["encoder"], series, system, history.scale, rng)
+    calibration = Calibration(history, predictor, "cpu")
+    scales = calibration.scales(baseline.transform.least_scale)
+    harm = Harm(system.kind_grid, predictor.neighbours, system.may_stop)
+    unrest, tail = calibration.score(scales, baseline, harm, system.kind_grid)
+    silence = _silence(series, system, saved["horizon"])
+    return Model(system, baseline, silence, predictor, scales, unrest, tail, saved["n_rows"])
+
+
+def convert_offset(offset: float, saved: dict[str, Any], model: Model, rate: float) -> float:
+    """An offset that the user or ``contamination`` set keeps its proportion to the automatic."""
+    return float(model.threshold(pd.Timedelta("7D")) * offset / saved["threshold"]["alarm"])
+
+
+def _system(saved: dict[str, Any]) -> System:
+    schema = _saving.from_plain(Schema, saved["schema"])
+    clock = _saving.from_plain(Clock, saved["clock"])
+    return System(schema, clock, kinds_by_metric(schema, {}), True, saved["calls"], [])
+
+
+def _predictor(
+    encoder: dict[str, Any],
+    series: SavedSeries,
+    system: System,
+    scale: np.ndarray,
+    rng: np.random.Generator,
+) -> Predictor:
+    is_live = ~np.isnan(series.centre)
+    sources = regression.choose_sources(series.loadings, is_live, system.numbered_calls)
+    sizes = Sizes(
+        *system.schema.shape,
+        n_neighbours=len(sources),
+        hidden_channels=HIDDEN_CHANNELS,
+        n_heads=encoder["sizes"]["n_heads"],
+        window_length=encoder["sizes"]["window_length"],
+        block=BLOCK,
+    )
+    graph = regression.graph_weights(series.loadings, sources)
+    start = weights.draw(encoder["architecture"], sizes, graph, rng)
+    return Predictor(encoder["architecture"], asdict(sizes), start, scale)
+
+
+def _silence(series: SavedSeries, system: System, horizon: int) -> Silence:
+    """Format 1 does not say which gaps are usual, so only long ones count."""
+    rows = max(system.clock.rows_in_minutes(_GAP_MINUTES), _LEAST_GAP_ROWS)
+    reports = system.can_report & ~np.isnan(series.centre).all(axis=0)
+    always_moves = (series.unit > 0) & (series.spikiness < _STEADY_SPIKINESS)
+    longest = np.where([reports, reports & always_moves.any(axis=0)], rows, np.inf)
+    return Silence(longest, np.zeros(longest.shape, int), horizon)
