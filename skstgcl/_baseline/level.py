@@ -88,7 +88,7 @@ class Level:
             return {"level": level, "anchor": anchor, "age": age, "reach": reach}
 
         # A series that is still climbing, as leaking memory is, has not found a new normal.
-        climbs = is_held & (size > reach + self.sudden / 4)
+        climbs = is_held & (size > reach + constants.CLIMB * self.sudden)
         reach = np.where(climbs, size, reach)
         age = np.where(is_held, age + BLOCK, age - BLOCK * is_gradual).clip(0).astype(np.float32)
         age[climbs] = BLOCK

@@ -92,7 +92,7 @@ def _take_profile(
     low, high = (np.take_along_axis(votes, rank, 0)[0] for rank in (last // 2, (last + 1) // 2))
     median = np.where(np.abs(low) > np.abs(high), low, high)
     pooled = np.abs(means - median).reshape(-1, residual.shape[1])
-    reach = constants.OUTLYING_BIN * statistics.median(np.where(pooled > 0, pooled, np.nan)) * 2
+    reach = constants.OUTLYING_BIN * statistics.median(np.where(pooled > 0, pooled, np.nan))
     means = np.clip(means, median - reach, median + reach)
 
     def smooth(bins: np.ndarray) -> np.ndarray:

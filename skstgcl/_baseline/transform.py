@@ -30,7 +30,7 @@ class Transform:
         values = _rates(raw, steps, is_counter, np.full(raw.shape[1:], np.nan))
         typical = statistics.median(np.where(values != 0, np.abs(values), np.nan))
         is_signed = statistics.quantiles(values, 0.25)[0] < 0
-        knee = np.where((kinds == UNKNOWN) | is_signed, constants.UNKNOWN_KNEE, constants.KNEE)
+        knee = constants.KNEE_RATIO ** np.where((kinds == UNKNOWN) | is_signed, 1, -1)
         # A centred series has no meaningful zero, and so no relative change.
         slope = np.where(is_signed, constants.LEAST_SCALE, 1) / (1 + knee)
         transform = cls(is_counter, knee * typical, least_changes(kinds) * slope)
@@ -121,4 +121,4 @@ def _error_knee(errors: np.ndarray, brief_rows: int) -> np.ndarray:
     is_often_zero = (errors == 0).any(axis=0) & (statistics.quantiles(errors, 0.75)[0] > 0)
     smallest = np.where(has_errors, errors, np.inf).min(axis=0)
     lone = np.where(has_lone_errors | (is_often_zero & (usual == 0)), smallest, 0)
-    return np.maximum(constants.KNEE * usual, constants.LONE_ERROR_KNEE * lone)
+    return np.maximum(usual / constants.KNEE_RATIO, constants.LONE_ERROR_KNEE * lone)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from skstgcl._incidents.ranking import rank
+from skstgcl._incidents.ranking import rank, worst_deviation
 from skstgcl._incidents.totals import NEVER, Totals, surprise_before
 from skstgcl._scoring.chain import NEW_ERRORS, SILENT, Chunk
 from skstgcl._scoring.model import Model
@@ -61,8 +61,7 @@ def explain(
     """``is_foreign`` marks the channels that belong to another incident."""
     schema, system = model.schema, model.system
     blame = rank(model, totals, is_foreign)
-    observed, expected, deviation = totals.at_worst
-    deviation = deviation / np.pad(model.scales.own, [(0, 1), (0, 0)], constant_values=np.nan)
+    (observed, expected, _), deviation = totals.at_worst, worst_deviation(model, totals)
     direction = np.where(observed < expected, "down", "up").astype(object)
     direction[np.isnan(observed)] = "silent"
 

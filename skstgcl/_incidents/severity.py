@@ -27,7 +27,7 @@ def severity(model: Model, totals: Totals, is_own: np.ndarray) -> float:
     is_felt |= (kinds == TRAFFIC) & (deviation < 0)
 
     harm = np.zeros(is_own.shape)
-    harm[:SILENT] = share * np.where(is_felt, 1, constants.LEADING_SHARE)
-    harm[SILENT], harm[FROZEN] = 1, constants.LEADING_SHARE
+    harm[:SILENT] = share * np.where(is_felt, 1, constants.WARNING_HARM)
+    harm[SILENT], harm[FROZEN] = 1, constants.WARNING_HARM
     harm *= is_own & (totals.surprise > constants.HOLD * np.minimum(totals.n_rows, 2))
     return float((1 - (1 - harm).prod(axis=0)).sum())

@@ -32,7 +32,6 @@ class Totals:
     worst: np.ndarray  # the largest surprise
     # (metric and new errors, node)
     count: np.ndarray
-    squares: np.ndarray  # of the harmful deviation, also where neighbours explain it
     sums: np.ndarray  # first axis: observed, expected, deviation on the log scale
     at_worst: np.ndarray  # the same
     n_rows: int
@@ -43,20 +42,8 @@ class Totals:
     def begin(cls, before: np.ndarray) -> Self:
         zero, never = np.zeros(before.shape), np.full(before.shape, NEVER)
         sums = np.zeros((3, *zero[:SILENT].shape))
-        return cls(
-            before,
-            zero,
-            never,
-            never,
-            zero - 1,
-            sums[0],
-            sums[0],
-            sums,
-            sums * np.nan,
-            0,
-            zero[0],
-            {},
-        )
+        by_channel = before, zero, never, never, zero - 1
+        return cls(*by_channel, sums[0], sums, sums * np.nan, 0, zero[0], {})
 
     def add(self, chunk: Chunk, row: int, stamp: int) -> Self:
         surprise, values = chunk.surprises[row], np.zeros(self.sums.shape)
@@ -77,7 +64,6 @@ class Totals:
             np.where(is_worse, off_since, self.onset),
             np.maximum(badness, self.worst),
             self.count + is_seen,
-            self.squares + np.pad(np.square(chunk.own[row]), [(0, 1), (0, 0)]),
             self.sums + np.where(is_seen, values, 0),
             np.where(is_worse[:SILENT], values, self.at_worst),
             self.n_rows + 1,

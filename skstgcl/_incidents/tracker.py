@@ -18,7 +18,7 @@ from skstgcl._validation.kinds import RESOURCE
 Status = Literal["opened", "ongoing", "closed"]
 
 NO_NODE = -1
-_OBVIOUS = np.log1p(constants.OBVIOUS_Z**2 / constants.DEGREES) * 0.9
+_OBVIOUS = np.log1p(constants.OBVIOUS_Z**2 / constants.DEGREES) / constants.MARGIN
 
 
 @dataclass(frozen=True)
@@ -170,7 +170,7 @@ class Tracker:
         kinds = model.system.channel_kinds
         kind = kinds[surprise[:SILENT, node].argmax(), node]
         is_stale = surprise[:, node].argmax() >= len(kinds)
-        crept_up = chunk.persistence[row, node] > constants.CREEP * surprise[:, node].sum()
+        crept_up = chunk.persistence[row, node] > constants.HOLD * surprise[:, node].sum()
         for number, episode in reversed(list(enumerate(self.episodes))):
             own_kinds = kinds[self.owned_by(episode)[:SILENT]]
             is_spreading = episode.spreading_steps <= model.clock.brief_rows

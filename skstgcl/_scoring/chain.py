@@ -43,7 +43,6 @@ class Chunk:
     deviations: Deviations
     predicted: Predicted
     stale_for: np.ndarray  # (time, state, node): rows of silence, and of frozen values
-    own: np.ndarray  # (time, metric, node): the harmful deviation, in usual scales
     surprises: np.ndarray  # (time, channel, node)
     services: np.ndarray  # (time, node): the evidence against each
     persistence: np.ndarray  # (time, node): the mean surprise of the last rows
@@ -99,17 +98,7 @@ def apply(
     unrest = evidence.unrest_of(np.minimum(own, model.largest_own), step, recent)
     unrest, after["unrest"] = model.unrest.apply(unrest, state.get("unrest", {}))
     scores = -evidence.system_evidence(services, unrest)
-    return (
-        rows,
-        deviations,
-        predicted,
-        stale_for,
-        own,
-        surprises,
-        services,
-        persistence,
-        scores,
-    ), after
+    return (rows, deviations, predicted, stale_for, surprises, services, persistence, scores), after
 
 
 def after_gap(state: ChainState, n_steps: float, horizon: int) -> ChainState:

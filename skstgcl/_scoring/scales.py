@@ -14,8 +14,6 @@ from skstgcl._scoring.predictor import Predicted
 from skstgcl._validation.clock import BLOCK
 from skstgcl._validation.kinds import RESOURCE, UNKNOWN
 
-_LEAST_NOISE = 0.1  # so that a series that never moved has a noise to compare with
-
 
 class Standardised(NamedTuple):
     """Each is (time, metric, node), and 0 where unknown."""
@@ -66,7 +64,7 @@ class Scales:
         size /= self.graph
         np.fmax(size, held_of(rows) / self.held, out=size)
         np.maximum(size, constants.OWN_WEIGHT * own, out=size)
-        matters = excess * (constants.LEAST_CHANGE_Z**0.5 / least_change).astype(np.float32)
+        matters = excess * (constants.NOTABLE_Z**0.5 / least_change).astype(np.float32)
         np.minimum(size, np.square(matters, out=matters), out=size)
         standardised = Standardised(*map(statistics.zero_if_missing, (size, own, step)))
         return standardised, {"noise": noise, "previous": recent[-1], "earlier": rows[-2:]}
@@ -90,7 +88,7 @@ class Scales:
 def largest_sizes(kinds: np.ndarray, scales: Scales, least_scale: np.ndarray) -> np.ndarray:
     """A step in an unknown metric may be harmless, as may one in memory, which restarts move."""
     is_stock = (kinds == RESOURCE) & (scales.step <= least_scale)
-    return np.where(is_stock | (kinds == UNKNOWN), constants.WARNING_Z, np.inf).astype(np.float32)
+    return np.where(is_stock | (kinds == UNKNOWN), constants.NOTABLE_Z, np.inf).astype(np.float32)
 
 
 def held_of(residual: np.ndarray) -> np.ndarray:
@@ -99,6 +97,9 @@ def held_of(residual: np.ndarray) -> np.ndarray:
 
 
 def noise_of(recent: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    """The squared deviation, cut so that no outage counts for more than steady noise can."""
+    """The squared deviation, cut so that no outage counts for more than steady noise can.
+
+    The floor gives a series that never moved a noise to compare with.
+    """
     squared = np.square(recent / scale)
-    return np.minimum(squared, constants.NOISE_CAP, out=squared) + np.float32(_LEAST_NOISE)
+    return np.minimum(squared, constants.NOISE_CAP, out=squared) + np.float32(constants.LEAST_SCALE)

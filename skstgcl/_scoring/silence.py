@@ -11,7 +11,6 @@ from skstgcl._baseline.transform import State
 from skstgcl._validation.clock import Clock
 
 STATES = ("silent", "frozen")
-_FAULTY_SHARE = 0.2  # of a history: more than this is a habit
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,7 @@ class Silence:
         runs = statistics.finished_runs(stale & has_begun)
         has_retired = runs[-1] > horizon
         runs[-1] *= ~has_retired
-        is_habit = runs.sum(axis=0) > _FAULTY_SHARE * has_begun.sum(axis=0)
+        is_habit = runs.sum(axis=0) > constants.FAULTY_SHARE * has_begun.sum(axis=0)
         is_habit[1] |= (runs[:, 1] > 0).sum(axis=0) > constants.INCIDENT_ROWS  # a coarse gauge
         runs.sort(axis=0)
         usual = np.where(is_habit, runs[-1], runs[-min(max(2, n_days), len(runs))])

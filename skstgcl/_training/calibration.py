@@ -16,7 +16,7 @@ from skstgcl._training.history import History
 from skstgcl._validation.clock import LONG_GAP_STEPS, chunks
 
 _MOST_ROWS = 30_000
-_CALM = 0.01  # so that a history in which nothing moves has an unrest to compare with
+_CALM = constants.LEAST_SCALE**2  # so that a history in which nothing moves has some unrest
 
 
 class Calibration:
@@ -47,11 +47,11 @@ class Calibration:
 
         def size(values: np.ndarray) -> np.ndarray:
             (spikes,) = statistics.quantiles(np.abs(values), constants.SPIKE_QUANTILE)
-            usual = statistics.robust_scale(values, 0.9)
+            usual = statistics.robust_scale(values, constants.SCALE_QUANTILE)
             return np.maximum.reduce([usual, spikes / np.float32(constants.SUDDEN), least])
 
         held_out = statistics.robust_scale(
-            residual[rows + self.first >= self.history.n_fitted], 0.9
+            residual[rows + self.first >= self.history.n_fitted], constants.SCALE_QUANTILE
         )
         own, graph = size(recent), np.maximum(size(residual), held_out)
         held = statistics.robust_scale(held, constants.SPIKE_QUANTILE)

@@ -55,5 +55,6 @@ class History:
             recent[nodes][statistics.lasting(np.abs(recent[nodes]) > limit[nodes])] = np.nan
         used = slice(with_data[-1] + 1)
         arrays = lasting[used], recent[used], steps[used], seconds[used]
-        scale = np.maximum(statistics.robust_scale(recent, 0.9), baseline.transform.least_scale)
+        scale = statistics.robust_scale(recent, constants.SCALE_QUANTILE)
+        scale = np.maximum(scale, baseline.transform.least_scale)
         return cls(*arrays, n_fitted, len(with_data), scale, rows_per_day), baseline
