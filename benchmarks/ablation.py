@@ -1,61 +1,89 @@
-"""Accuracy on real cases with one part of the model removed.
+"""Accuracy with one part of the network removed, on simulated or on real cases.
 
-Each variant trains as long as the full detector, and calibrates and sets its threshold itself.
+Each variant but the untrained one has the full training budget. Each calibrates itself.
 """
 
 import argparse
-from contextlib import nullcontext
-from unittest.mock import patch
 
-import numpy as np
 import pandas as pd
-import torch
-from cases import labelled_cases
+from cases import cases_for
+from joblib import Parallel, delayed
 from measures import measure
+from options import parse_experiment
+from threadpoolctl import threadpool_limits
 
 from skstgcl import AdaptiveSTGraphDetector
-from skstgcl.nn import AdaptiveGraph, SpaceTimeAttention
+from skstgcl.nn.network import ServiceNetwork
+from skstgcl.nn.spatiotemporal import STGraphNetwork
+from skstgcl.nn.weights import ARCHITECTURES
 
 
-def only_itself(deviation, calls):
-    nodes = np.arange(deviation.shape[2])[:, None]
-    return nodes, np.ones(nodes.shape), np.zeros(nodes.shape, bool)
+class NoGraph(STGraphNetwork):
+    has_edges = uses_graph = False
 
 
-def constant_similarity(graph, signal, memory):
-    return torch.ones_like(signal) * graph.edge_weight.sign()
+class NoConvolution(STGraphNetwork):
+    uses_graph = False
+
+
+class FixedGraph(STGraphNetwork):
+    make_graph = ServiceNetwork.make_graph
+
+
+class NoAttention(STGraphNetwork):
+    encode = STGraphNetwork.recur
+
+
+class NoInfoNCE(STGraphNetwork):
+    contrast_weight = 0.0
 
 
 VARIANTS = {
-    "full": nullcontext(),
-    "no-graph": patch("skstgcl._training.network.choose_neighbours", only_itself),
-    "static-graph": patch.object(AdaptiveGraph, "similarity", constant_similarity),
-    "no-attention": patch.object(SpaceTimeAttention, "forward", lambda _, x, *__: 0 * x),
-    "no-infonce": patch("skstgcl._training.net.CONTRAST_WEIGHT", 0.0),
-    "untrained": patch("skstgcl._training.net._fit"),
+    "full": STGraphNetwork,
+    "no-graph": NoGraph,
+    "no-convolution": NoConvolution,
+    "static-graph": FixedGraph,
+    "no-attention": NoAttention,
+    "no-infonce": NoInfoNCE,
+    "untrained": STGraphNetwork,
 }
 
 
-def judge(case, seed):
-    detector = AdaptiveSTGraphDetector(random_state=seed).fit(case.train)
-    return {"suite": case.suite} | measure(detector, case)
+class Variant(AdaptiveSTGraphDetector):
+    def _architecture(self):
+        ARCHITECTURES[self.name] = VARIANTS[self.name]
+        return self.name
+
+
+def judge(name, case, seed, quick):
+    detector = Variant(random_state=seed)
+    detector.name = name
+    if quick or name == "untrained":
+        detector.max_epochs = int(name != "untrained")
+    row = {"variant": name, "suite": case.suite, "case": case.name, "seed": seed}
+    with threadpool_limits(1):
+        return row | measure(detector.fit(case.train), case)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder")
+    parser.add_argument("folder", nargs="?", help="real cases; by default, simulated ones")
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=list(VARIANTS))
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0])
-    args = parser.parse_args()
-    torch.set_num_threads(1)
-    for name in args.variants:
-        with VARIANTS[name]:
-            rows = [
-                judge(case, seed) for case in labelled_cases(args.folder) for seed in args.seeds
-            ]
-        suites = pd.DataFrame(rows).groupby("suite").mean()
-        suites.loc["mean"] = suites.mean()
-        print(suites.rename_axis(name).round(3).to_string(), end="\n\n", flush=True)
+    args = parse_experiment(parser)
+    rows = pd.DataFrame(
+        Parallel(args.jobs)(
+            delayed(judge)(name, case, seed, args.quick)
+            for seed in args.seeds
+            for case in cases_for(args, seed)
+            for name in args.variants
+        )
+    )
+    rows.to_csv(args.output / f"ablation-{'real' if args.folder else 'simulated'}.csv", index=False)
+    suites = rows.drop(columns=["case", "seed"]).groupby(["variant", "suite"], sort=False).mean()
+    print(suites.groupby("variant", sort=False).mean().round(3).to_string(), end="\n\n")
+    by = "suite" if args.folder else "seed"
+    parts = rows.pivot_table("average_precision", "variant", by, sort=False)
+    print(parts.round(3).to_string())
 
 
 if __name__ == "__main__":

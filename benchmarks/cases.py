@@ -32,3 +32,8 @@ def simulated_case(seed, quick=False, **ratios):
     return SimpleNamespace(
         suite="simulated", name=seed, train=data.train, test=data.test, labels=data.test_labels
     )
+
+
+def cases_for(args, seed):
+    """The real cases of the command's folder, or else one simulated system."""
+    return labelled_cases(args.folder) if args.folder else [simulated_case(seed, args.quick)]

@@ -5,7 +5,7 @@ import time
 
 import matplotlib.pyplot as plt
 import pandas as pd
-from cases import labelled_cases, simulated_case
+from cases import cases_for
 from joblib import Parallel, delayed
 from measures import MEASURES, measure
 from options import parse_experiment
@@ -65,9 +65,7 @@ def main():
         Parallel(args.jobs, verbose=not args.quick)(
             delayed(judge)(name, model, case, seed)
             for seed in args.seeds
-            for case in (
-                labelled_cases(args.folder) if args.folder else [simulated_case(seed, args.quick)]
-            )
+            for case in cases_for(args, seed)
             for name, model in make_models(seed, args).items()
             if name in (args.models or [name])
         )

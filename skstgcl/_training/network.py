@@ -32,6 +32,7 @@ def fit_predictor(
     deviation, n_fitted, scale = history.recent, history.n_fitted, history.scale
     signals = regression.unit_rows(deviation[:n_fitted], scale)
     is_live = ~np.isnan(np.fmax.reduce(deviation))
+    is_live &= weights.ARCHITECTURES[settings.architecture].has_edges
     sources = regression.choose_sources(signals, is_live, calls)
     shape = (settings.hidden_channels, settings.n_heads, settings.window_length, BLOCK)
     sizes = Sizes(*scale.shape, len(sources), *shape)  # type: ignore[call-arg]

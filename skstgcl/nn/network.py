@@ -56,7 +56,8 @@ class ServiceNetwork(nn.Module, ABC):
     so an untrained network is the graph's regression. Subclasses differ in graph and encoder.
     """
 
-    uses_graph = True
+    has_edges = True  # they also decide whose load a service shares
+    uses_graph = True  # for its predictions
     learns_from_faults = True
     contrast_weight = 0.1
 
