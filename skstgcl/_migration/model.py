@@ -8,7 +8,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from skstgcl import _saving
-from skstgcl._migration.baseline import convert_baseline, on_log_scale
+from skstgcl._migration.baseline import convert_baseline
 from skstgcl._migration.noise import draw_deviations
 from skstgcl._migration.series import SavedSeries
 from skstgcl._scoring import regression
@@ -26,9 +26,10 @@ from skstgcl.nn.network import Sizes
 
 HIDDEN_CHANNELS = 16
 DEFAULT_RATE = 0.005  # of format 1
+_DEFAULT_SPAN = pd.Timedelta(days=7)
+_SENSITIVE_SHARE = 0.9
 _GAP_MINUTES = 30
 _LEAST_GAP_ROWS = 10
-_STEADY_SPIKINESS = 1.5
 
 
 @threadpool_limits.wrap(limits=1, user_api="blas")
@@ -37,9 +38,7 @@ def convert_model(saved: dict[str, Any]) -> Model:
     system, series, rng = _system(saved), SavedSeries.read(saved), np.random.default_rng(0)
     baseline = convert_baseline(series, system, saved["horizon"])
 
-    lasting = draw_deviations(series, rng)
-    lasting *= on_log_scale(series.spread, series, baseline.transform)
-    lasting[:, np.isnan(baseline.transform.knee)] = np.nan
+    lasting = draw_deviations(series, baseline.transform, rng)
     steps, rows_per_day = np.ones(len(lasting)), system.clock.rows_in(pd.Timedelta(days=1))
     history, _ = History.learn(baseline, lasting, steps, 0 * steps, max(rows_per_day, 1))
 
@@ -53,8 +52,14 @@ def convert_model(saved: dict[str, Any]) -> Model:
 
 
 def convert_offset(offset: float, saved: dict[str, Any], model: Model, rate: float) -> float:
-    """An offset that the user or ``contamination`` set keeps its proportion to the automatic."""
-    return float(model.threshold(pd.Timedelta("7D")) * offset / saved["threshold"]["alarm"])
+    """An offset that the user or ``contamination`` set keeps its proportion to the automatic.
+
+    Noise has lighter tails than real data, so format 1's default rate gets a threshold just under
+    today's default, which lies well clear of them.
+    """
+    at_rate, usual = model.threshold(rate), _SENSITIVE_SHARE * model.threshold(_DEFAULT_SPAN)
+    automatic = max(at_rate, usual * min(at_rate / model.threshold(DEFAULT_RATE), 1))
+    return float(automatic * offset / saved["threshold"]["alarm"])
 
 
 def _system(saved: dict[str, Any]) -> System:
@@ -89,6 +94,7 @@ def _silence(series: SavedSeries, system: System, horizon: int) -> Silence:
     """Format 1 does not say which gaps are usual, so only long ones count."""
     rows = max(system.clock.rows_in_minutes(_GAP_MINUTES), _LEAST_GAP_ROWS)
     reports = system.can_report & ~np.isnan(series.centre).all(axis=0)
-    always_moves = (series.unit > 0) & (series.spikiness < _STEADY_SPIKINESS)
+    # A coarse gauge repeats its value, and so has steps that are small or spiky.
+    always_moves = (series.step > series.spread / 2) & ~series.has_spikes
     longest = np.where([reports, reports & always_moves.any(axis=0)], rows, np.inf)
     return Silence(longest, np.zeros(longest.shape, int), horizon)

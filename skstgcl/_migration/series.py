@@ -9,6 +9,7 @@ WANDER_LAG = 30  # rows
 _RIDGE = 0.2  # of format 1's whitening
 _LEAST_WHITENED = 0.3
 _MOST_WANDER = 0.95
+_LEAST_SPIKINESS = 1.2
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,10 @@ class SavedSeries:
             wander=np.clip(wander, 0, _MOST_WANDER),
             loadings=np.asarray(relations["factors"].T * np.sqrt(relations["variances"])),
         )
+
+    @property
+    def has_spikes(self) -> np.ndarray:
+        return self.spikiness > _LEAST_SPIKINESS
 
     @property
     def whole_spread(self) -> np.ndarray:
