@@ -7,7 +7,7 @@ a symptom the one that shows most is suspect, and a caller's is charged to calle
 import numpy as np
 
 from skstgcl import _constants as constants
-from skstgcl._incidents.totals import Totals
+from skstgcl._incidents.totals import NEVER, Totals
 from skstgcl._scoring.chain import SILENT
 from skstgcl._scoring.evidence import surprise
 from skstgcl._scoring.model import Model
@@ -15,6 +15,7 @@ from skstgcl._validation.kinds import ERRORS, TRAFFIC, UNKNOWN
 
 _TINY = 1e-30
 _MOST_HOPS = 8
+_OBVIOUS = surprise(np.array([constants.OBVIOUS_Z]))
 
 
 def rank(model: Model, totals: Totals, is_foreign: np.ndarray | bool = False) -> np.ndarray:
@@ -30,6 +31,8 @@ def rank(model: Model, totals: Totals, is_foreign: np.ndarray | bool = False) ->
     blame *= np.logical_not(is_foreign)
 
     series = blame[:SILENT]  # a view
+    # First errors have no scale and count as obvious, so no others may count for more.
+    series[kinds == ERRORS] = np.minimum(series[kinds == ERRORS], _OBVIOUS)
     weight = np.minimum(series / constants.HOLD, 1) * (symptom >= 0)
     worst_symptoms = (series * (symptom >= 0)).sum(axis=0).max()
     # A caller's count of errors can exceed its callee's, but its share of failing requests cannot.
@@ -37,11 +40,9 @@ def rank(model: Model, totals: Totals, is_foreign: np.ndarray | bool = False) ->
     change = np.abs(observed - expected) * weight / np.where(kinds == ERRORS, traffic, 1)
     relative = np.where(kinds == ERRORS, change, np.abs(deviation) * weight)
     series *= np.where((symptom >= 0) & (kinds != UNKNOWN), _of_largest(relative, symptom), 1)
-    # Any fault moves traffic, so the more services' traffic has moved, the less that says.
-    moved = (series * (kinds == TRAFFIC)).sum(axis=0)
-    series[kinds == TRAFFIC] *= moved.max() / max(moved.sum(), _TINY)
     if len(system.numbered_calls):
         series += _along_calls(series * (symptom >= 0), change, symptom, system.numbered_calls)
+        series[:, _later_callers(series, totals.onset[:SILENT], system.numbered_calls)] /= 2
 
     # A service that has gone silent cannot show the trouble that it causes.
     is_down = (totals.worst[SILENT] > 1) & (blame[SILENT] > 0)
@@ -66,6 +67,14 @@ def _of_largest(change: np.ndarray, symptom: np.ndarray) -> np.ndarray:
     largest = np.full(symptom.max() + 2, _TINY)
     np.maximum.at(largest, symptom, change)
     return change / largest[symptom]
+
+
+def _later_callers(blame: np.ndarray, onset: np.ndarray, calls: np.ndarray) -> np.ndarray:
+    """Those that went wrong after a callee with about as much blame, whatever the symptoms."""
+    caller, callee = calls.T
+    began, total = np.take_along_axis(onset, blame.argmax(axis=0)[None], 0)[0], blame.sum(axis=0)
+    is_earlier = (began[callee] != NEVER) & (began[callee] < began[caller])
+    return np.unique(caller[is_earlier & (constants.MARGIN * total[callee] > total[caller])])
 
 
 def _along_calls(

@@ -13,7 +13,7 @@ from skstgcl._incidents.ranking import rank
 from skstgcl._incidents.totals import Totals, surprise_before
 from skstgcl._scoring.chain import NEW_ERRORS, SILENT, Chunk
 from skstgcl._scoring.model import Model
-from skstgcl._validation.kinds import RESOURCE
+from skstgcl._validation.kinds import ERRORS, RESOURCE, UNKNOWN
 
 Status = Literal["opened", "ongoing", "closed"]
 
@@ -107,8 +107,11 @@ class Tracker:
 
         held = [evidence_in(channels) for channels in owned]
         shows = [
-            min(evidence[e.leader], chunk.persistence[row, e.leader] * 2) > constants.HOLD * bar
-            and (is_flagged or e.n_flagged >= self.min_duration)
+            (
+                min(evidence[e.leader], chunk.persistence[row, e.leader] * 2) > constants.HOLD * bar
+                and (is_flagged or e.n_flagged >= self.min_duration)
+            )
+            or (e.n_flagged >= self.min_duration and _stays_off(e, chunk, row))
             for e, evidence in zip(episodes, held, strict=True)
         ]
         fresh, host = evidence_in(~is_taken), None
@@ -160,7 +163,7 @@ class Tracker:
                 self.episodes.append(episode)
             elif was_open:
                 events.append(
-                    ("closed", replace(episode, is_unchanged=_is_off(episode, chunk, row)))
+                    ("closed", replace(episode, is_unchanged=_is_unchanged(episode, chunk, row)))
                 )
         return leader
 
@@ -205,14 +208,32 @@ def _extended(episode: Episode, chunk: Chunk, row: int, stamp: int, is_flagged: 
     )
 
 
-def _is_off(episode: Episode, chunk: Chunk, row: int) -> bool:
-    """Whether the leader's worst channel is still more than half as far off as at its worst."""
-    node, totals = episode.leader, episode.totals
-    channel = int((totals.surprise * episode.has_owned)[:, node].argmax())
-    if (extra := channel - len(totals.surprise)) >= SILENT:
-        return bool(chunk.stale_for[row, extra, node])
-    if extra == NEW_ERRORS:
-        return bool(chunk.rows.new_errors[row, node] > 0)
-    worst = totals.at_worst[2, channel, node]
-    now = chunk.deviations.lasting[row, channel, node] - episode.first_level[channel, node]
-    return bool(now * worst > constants.HOLD * worst**2)
+def _worst_channel(episode: Episode) -> int:
+    """The leader's, counted from the end as ``NEW_ERRORS`` is."""
+    surprise = (episode.totals.surprise * episode.has_owned)[:, episode.leader]
+    return int(surprise.argmax()) - len(surprise)
+
+
+def _is_half_as_far(episode: Episode, deviation: np.ndarray) -> bool:
+    """Whether the leader's worst series is at least half as far off as at its worst."""
+    cell = _worst_channel(episode) - NEW_ERRORS, episode.leader
+    worst = episode.totals.at_worst[2, :-1][cell]
+    return bool(deviation[cell] * worst > constants.HOLD * worst**2)
+
+
+def _stays_off(episode: Episode, chunk: Chunk, row: int) -> bool:
+    """A known symptom has not recovered just because load excuses it for a while."""
+    metric = _worst_channel(episode) - NEW_ERRORS
+    if metric >= 0 or chunk.model.system.kind_grid[metric, episode.leader] in (UNKNOWN, ERRORS):
+        return False
+    return _is_half_as_far(episode, chunk.deviations.recent[row])
+
+
+def _is_unchanged(episode: Episode, chunk: Chunk, row: int) -> bool:
+    """Whether an episode ends because it was taken as normal."""
+    channel = _worst_channel(episode)
+    if channel >= SILENT:
+        return bool(chunk.stale_for[row, channel, episode.leader])
+    if channel == NEW_ERRORS:
+        return bool(chunk.rows.new_errors[row, episode.leader] > 0)
+    return _is_half_as_far(episode, chunk.deviations.lasting[row] - episode.first_level)

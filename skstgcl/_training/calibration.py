@@ -14,9 +14,12 @@ from skstgcl._scoring.scales import Scales, held_of, largest_sizes, noise_of
 from skstgcl._scoring.threshold import Tail
 from skstgcl._training.history import History
 from skstgcl._validation.clock import LONG_GAP_STEPS, chunks
+from skstgcl._validation.kinds import UNKNOWN
 
 _MOST_ROWS = 30_000
 _CALM = constants.LEAST_SCALE**2  # so that a history in which nothing moves has some unrest
+
+_HOLDS_OPEN = constants.HOLD * np.expm1(constants.LEAST_THRESHOLD)
 
 
 class Calibration:
@@ -66,12 +69,11 @@ class Calibration:
         anchor = np.zeros(1, np.float32)
         largest = largest_sizes(kinds, scales, baseline.transform.least_scale)
         unrest, worst = np.empty((2, len(self.recent)))
+        is_known, is_off = kinds != UNKNOWN, np.empty((len(self.recent), kinds.shape[1]), bool)
         noise, persistence = State(), State()
         for rows in self.spans:
-            recent, predicted = (
-                self.recent[rows],
-                Predicted(self.mean[rows], self.spread[rows], None),
-            )
+            recent = self.recent[rows]
+            predicted = Predicted(self.mean[rows], self.spread[rows], None)
             recurring = baseline.seasonality.recurring_at(seconds[rows])
             excess = harm.excess(recent, lasting[rows], anchor, recurring)
             (size, own, step), noise = scales.apply(
@@ -80,6 +82,8 @@ class Calibration:
             surprises = evidence.surprise(np.minimum(size, largest))
             services, _, persistence = evidence.service_evidence(surprises, persistence)
             unrest[rows], worst[rows] = evidence.unrest_of(own, step, recent), services.max(axis=1)
+            surprises[np.isnan(recent) & ~np.isnan(lasting[rows])] = _HOLDS_OPEN + 1  # cut out
+            is_off[rows] = (surprises * is_known).sum(axis=1) > _HOLDS_OPEN
 
         has_data = ~np.isnan(unrest)
         usual = np.asarray(np.median(unrest[has_data]))
@@ -87,4 +91,12 @@ class Calibration:
         reach = max(float(np.quantile(lasting_unrest, 1 - constants.TAIL_SHARE) - usual), 0)
         fitted = Unrest(float(usual) + _CALM, float(usual) + _CALM + constants.UNREST_CAP * reach)
         scores = evidence.system_evidence(worst[:, None], fitted.apply(unrest, {})[0])
-        return fitted, Tail.learn(scores[has_data])
+        # Before it has come round twice, the daily cycle looks like an incident.
+        is_off &= self.history.n_with_data >= constants.LEAST_CYCLES * self.history.rows_per_day
+        return fitted, Tail.learn(scores[_without_incidents(has_data, is_off)])
+
+
+def _without_incidents(has_data: np.ndarray, is_off: np.ndarray) -> np.ndarray:
+    """Lasting harm in the history must not raise the threshold, unless it is the usual state."""
+    is_normal = has_data & ~statistics.lasting(is_off).any(axis=1)
+    return is_normal if 2 * is_normal.sum() > has_data.sum() else has_data

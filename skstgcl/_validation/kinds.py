@@ -19,8 +19,8 @@ _RULES = [  # the first that matches whole words decides
     # These turn the meaning of the words beside them round, or make them a setting.
     (
         UNKNOWN,
-        "free|idle|remaining|left|budget|headroom|limits?|quota|threshold|target(?! response time)"
-        "|slo|timestamp|last|no|non|not|without|desired|spec|allocatable|resource requests"
+        "free|idle|remaining|left|budget|headroom|limits?|quota|threshold|target(?! (response|5xx))"
+        "|un|slo|timestamp|last|no|non|not|without|desired|spec|allocatable|resource requests"
         "|(cpu|mem|memory) (requests?|total|capacity|size)|credits?|balance|saved|std|var|lag"
         "|(mem|memory|disk|filesystem|bytes|space|storage|swap) avail(able)?|[34]xx|bucket"
         "|avail(able)? (mem|memory|disk|bytes|space|storage)|page faults?|unavailable|unhealthy",
