@@ -4,6 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import quick
+from hypothesis import given
+from hypothesis import strategies as st
+
+from skstgcl._baseline import statistics
 
 
 def flagged(detector, X):
@@ -22,7 +26,7 @@ def steady(noise):
 
 
 def test_slow_drift_raises_few_alarms(steady, noise):
-    drifting = noise[1] + np.linspace(0, 6, 3000)[:, None]
+    drifting = noise[1] + np.linspace(0, 40, 3000)[:, None]
     assert flagged(steady, drifting).mean() < 0.03
     assert flagged(steady, drifting[-100:]).mean() > 0.9
 
@@ -48,17 +52,16 @@ def test_alarms_end_soon_after_a_huge_short_fault(steady, noise):
     X[100:103] += 1e6
     alarms = flagged(steady, X)
     assert alarms[100:103].all()
-    assert alarms[135:].mean() < 0.05
+    assert not alarms[106:].any()
 
 
-def test_constant_series(noise):
+def test_a_constant_series_alarms_for_as_long_as_it_is_off(noise):
     train, X = (np.c_[part[:500], np.zeros(500), np.full(500, 4.0)] for part in noise)
-    X[100:140, 6], X[200:, 7], X[400:, 7] = 1, 6, 0
+    X[100:140, 6], X[200:400, 7] = 1, 1
     alarms = flagged(quick(max_epochs=3).fit(train), X)
-    assert alarms[101:140].all(), "an error count that leaves zero"
-    assert alarms[200:205].any(), "a resized pool alarms at its onset"
-    assert alarms[230:400].mean() < 0.05, "and is then normal"
-    assert alarms[401:].all(), "but not when it is empty"
+    assert alarms[102:140].all()
+    assert alarms[202:400].all()
+    assert not alarms[np.r_[145:200, 405:500]].any()
 
 
 def test_weekend_load_is_normal_only_at_the_weekend():
@@ -70,4 +73,20 @@ def test_weekend_load_is_normal_only_at_the_weekend():
     detector, week = quick().fit(X[: 4 * 7 * 96]), X[4 * 7 * 96 :]
     assert flagged(detector, week).mean() < 0.03
     on_wednesday = week[week.index.day_of_week == 5].shift(-3, freq="D")
-    assert flagged(detector, on_wednesday.between_time("10:00", "14:00")).all()
+    assert flagged(detector, on_wednesday.between_time("10:00", "14:00"))[2:].all()
+
+
+@given(seed=st.integers(0, 99), level=st.sampled_from([0, 0.3, 0.9, 1]))
+def test_quantiles_skip_missing_values(seed, level):
+    rng = np.random.default_rng(seed)
+    values = np.where(rng.random((40, 3)) < 0.3, np.nan, rng.normal(size=(40, 3)))
+    expected = np.nanquantile(values, level, axis=0, method="nearest")
+    np.testing.assert_array_equal(statistics.quantiles(values, level)[0], expected)
+
+
+@given(mask=st.lists(st.booleans(), min_size=1, max_size=30), carried=st.integers(0, 5))
+def test_run_lengths(mask, carried):
+    expected = [carried]
+    for is_set in mask:
+        expected.append(expected[-1] + 1 if is_set else 0)
+    assert statistics.run_lengths(np.array(mask), carried).tolist() == expected[1:]

@@ -58,7 +58,7 @@ def leader(noise, calls, shifts):
             "web",
         ),
         ([("web", "db"), ("api", "db")], {"web": (80, 40), "api": (80, 30)}, "web"),
-        ([("web", "db")], {"web": (80, 40), "db": (80, np.nan)}, "web"),
+        ([("web", "db")], {"web": (80, 40), "db": (80, np.nan)}, "db"),
         ([("web", "db"), ("db", "web"), ("api", "db")], {"db": (80, 40), "api": (80, 50)}, "api"),
     ],
     ids=["louder victims", "only callers show it", "callee fell silent", "cycle"],
@@ -74,9 +74,14 @@ def test_a_healthy_callee_is_not_blamed(noise):
     )
 
 
-def test_earlier_onset_wins_between_equals(noise):
-    assert leader(noise, [], {"web": (81, 36), "db": (80, 30)}) == "db"
-    assert leader(noise, [], {"web": (80, 36), "db": (80, 30)}) == "web"
+@pytest.mark.parametrize(("lag", "culprit"), [(0, "web"), (1, "db")])
+def test_a_callee_that_went_wrong_first_wins_whatever_the_symptoms(noise, lag, culprit):
+    names = {"web": "web__latency", "db": "db__cpu"}
+    train, X = (np.exp(0.03 * rows[["web", "db"]]).rename(columns=names) for rows in noise)
+    X.loc[60 + lag :, "web__latency"] *= 5
+    X.loc[60:, "db__cpu"] *= 4
+    graph = pd.DataFrame({"source": ["web"], "target": ["db"]})
+    assert quick(graph=graph).fit(train).explain(X, 60).nodes.index[0] == culprit
 
 
 def test_silent_nodes_are_listed(detector, calm):
@@ -100,20 +105,29 @@ def test_one_outage_is_one_incident_through_a_gap_and_a_lull(detector, calm):
     assert incident.start == calm.index[50]
     assert calm.index[109] <= incident.end < calm.index[125]
     assert incident.nodes[0] == incident.metrics[0][0] == "compute-04"
-    assert incident.severity == pytest.approx(-detector.decision_function(X).min())
+    assert 2 / 3 < incident.severity < 1, "two thirds of its time go to waiting"
     assert not incident.ongoing
     assert detector.incidents(X[:60]).ongoing.tolist() == [True]
 
 
 @pytest.mark.parametrize(("min_duration", "cooldown"), [(1, 0), (2, 10), (15, 3), ("2min", "2h")])
-def test_incidents_against_a_plain_grouping(detector, data, min_duration, cooldown):
+def test_one_services_incidents_against_a_plain_grouping(detector, calm, min_duration, cooldown):
     least, pause = (2, 120) if cooldown == "2h" else (min_duration, cooldown)
-    flagged = np.flatnonzero(detector.predict(data.test) == -1)
-    groups = np.split(flagged, np.flatnonzero(np.diff(flagged) - 1 > pause) + 1)
-    expected = [list(data.test.index[group[[0, -1]]]) for group in groups if len(group) >= least]
-    found = detector.incidents(data.test, min_duration=min_duration, cooldown=cooldown)
-    assert expected
+    faulty = np.r_[20, 50:53, 56:70, 78:80, 120:140, 300:330]
+    groups = np.split(faulty, np.flatnonzero(np.diff(faulty) - 1 > pause) + 1)
+    expected = [list(calm.index[group[[0, -1]]]) for group in groups if len(group) >= least]
+    X = calm[:400].copy()
+    X.loc[X.index[faulty], ("compute-04", "latency")] *= 20
+    found = detector.incidents(X, min_duration=min_duration, cooldown=cooldown)
     assert [[row.start, row.end] for row in found.itertuples()] == expected
+
+
+def test_leading_nodes_are_those_of_the_incidents(detector, data):
+    leaders = detector.leading_nodes(data.test)
+    assert (leaders.notna() == (detector.predict(data.test) == -1)).all()
+    blamed = detector.incidents(data.test).set_index("start").nodes
+    for fault in data.faults.itertuples():
+        assert leaders[fault.start : fault.end].mode()[0] == blamed[fault.start][0] == fault.culprit
 
 
 def test_no_incident_gives_an_empty_frame(detector, calm):
