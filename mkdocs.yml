@@ -19,6 +19,7 @@ nav:
   - Large systems: scale.md
   - Saved models: saving.md
   - The method: method.md
+  - Constants: constants.md
   - Benchmarks: benchmarks.md
   - The paper's experiments: experiments.md
   - API reference: api.md

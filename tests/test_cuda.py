@@ -20,7 +20,7 @@ class ForbidWaiting(Callback):
     """After the first epoch has warmed up, makes torch raise if a batch waits for the GPU."""
 
     def on_batch_begin(self, net, **kwargs):
-        assert net.module_.step_size.is_cuda
+        assert net.module_.graph.sources.is_cuda
         torch.cuda.set_sync_debug_mode("error" if len(net.history) > 1 else "default")
 
     def on_batch_end(self, net, **kwargs):

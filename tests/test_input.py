@@ -25,9 +25,10 @@ def fitted(small):
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_all_forms_give_the_same_scores(small, fitted, form):
+def test_all_forms_give_the_same_scores(small, form):
     convert, params = FORMS[form]
-    other = quick(**params).fit(convert(small.train))
+    fitted = quick(metric_kinds=None).fit(small.train)  # arrays have no names to read kinds from
+    other = quick(metric_kinds=None, **params).fit(convert(small.train))
     assert len(other.nodes_) == 4
     assert_same_scores(other.score_samples(convert(small.test)), fitted.score_samples(small.test))
 
@@ -98,8 +99,8 @@ def test_the_same_instants_score_alike_in_any_zone(data, zone):
         fitted.score_samples(data.test)
 
 
-def test_rhythm_needs_timestamps(detector, data):
-    with pytest.raises(ValueError, match=r"rhythm.*no timestamps"):
+def test_seasonality_needs_timestamps(detector, data):
+    with pytest.raises(ValueError, match=r"seasonality.*no timestamps"):
         detector.score_samples(data.test.reset_index(drop=True))
 
 
@@ -181,6 +182,10 @@ def test_other_data_is_refused(small, fitted):
         ("window_length", 2.5),
         ("window_length", 10**6),
         ("n_heads", 0),
+        ("hidden_channels", 0),
+        ("metric_kinds", {"cpu": "heat"}),
+        ("scale_to_zero", "web"),
+        ("false_alarm_rate", "often"),
         ("contamination", 0.6),
         ("contamination", "some"),
         ("false_alarm_rate", 0),

@@ -3,27 +3,29 @@
 import math
 
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
-from skstgcl._scoring.averages import Averages
-from skstgcl.nn.recurrence import DILATION, NodeGRU
+from sklearn.linear_model import Ridge
 from torch.nn.functional import scaled_dot_product_attention
 from torch.testing import assert_close
-from torch_geometric.nn import GraphConv
+from torch_geometric.nn import SimpleConv
 
 from skstgcl import nn
+from skstgcl._scoring import regression
+from skstgcl._scoring.predictor import in_blocks
 from skstgcl._training.net import Objective
-from skstgcl.nn import losses
-from skstgcl.nn.baselines.transformer import Block
-from skstgcl.nn.graph import QUIET_ENERGY
+from skstgcl.nn import losses, weights
+from skstgcl.nn.network import Sizes
 from skstgcl.nn.weights import ARCHITECTURES
-from skstgcl.nn.windows import window_sum
+from skstgcl.nn.windows import trailing_mean
 
-NEIGHBOURS = torch.tensor([[1, 2], [0, 3], [3, 1], [2, 0]])
+SIZES = Sizes(
+    n_metrics=2, n_nodes=4, n_neighbours=2, hidden_channels=8, n_heads=3, window_length=12, block=4
+)
+SOURCES = torch.tensor([[1, 2, 3, 0, 6, 7, 4, 5], [2, 3, 4, 5, 7, 0, 1, 2]])
 
 
 def noise(*shape, seed=0):
@@ -36,146 +38,116 @@ def randomised(module):
     return module
 
 
-@given(length=st.integers(1, 40), extra=st.integers(0, 9))
-def test_window_sum(length, extra):
-    rows = noise(2, length + extra)
-    expected = [rows[:, start : start + length].sum(1) for start in range(extra + 1)]
-    assert_close(window_sum(rows, length), torch.stack(expected, dim=1))
+def with_edges(graph):
+    graph.sources.copy_(SOURCES)
+    graph.is_edge.fill_(1)
+    graph.correlation.copy_(noise(*graph.correlation.shape).tanh())
+    return graph
 
 
-@given(n_rows=st.integers(1, 200), span=st.integers(1, 300))
-def test_moving_average(n_rows, span):
-    values = noise(n_rows + 1, 2).double().numpy()
-    expected = pd.DataFrame(values).ewm(span=span, adjust=False).mean()[1:]
-    np.testing.assert_allclose(Averages(span)(values[None, 1:], values[None, :1])[0], expected)
+def make_network(architecture):
+    network = randomised(ARCHITECTURES[architecture](SIZES))
+    with_edges(network.graph)
+    return network
 
 
-@pytest.mark.parametrize("window", [1, 3, 16])
+@given(n_steps=st.integers(1, 60), decay=st.floats(0.01, 0.99))
+def test_trailing_mean(n_steps, decay):
+    steps, means = noise(3, n_steps), [noise(3, seed=1)]
+    for step in steps.T:
+        means.append(decay * means[-1] + (1 - decay) * step)
+    assert_close(trailing_mean(steps, means[0][:, None], decay), torch.stack(means, dim=1))
+
+
+@pytest.mark.parametrize("window", [1, 5])
 def test_adjacency(window):
-    graph, signal = randomised(nn.AdaptiveGraph(4, 2, window)), noise(4, 1, 7)
-    graph.neighbours.copy_(NEIGHBOURS.T)
-    adjacency = graph(signal, {})
-    for t, i in np.ndindex(7, 4):
-        past, logits = signal[:, 0, max(0, t - window + 1) : t + 1], []
-        for k, j in enumerate(NEIGHBOURS[i]):
-            a, b = past[i], past[j]
-            cosine = a @ b / math.sqrt((a @ a + QUIET_ENERGY) * (b @ b + QUIET_ENERGY))
-            logits.append((cosine * graph.edge_weight[k, i] + graph.edge_bias[k, i]).exp())
-        assert_close(adjacency[:, i, 0, t], torch.cat(logits)[:, 0] / sum(logits).squeeze())
+    graph, x = with_edges(randomised(nn.AdaptiveGraph(8, 2, window))), noise(8, 4, 1, 6)
+    adjacency, _ = graph(x, {})
+    keep = math.exp(-1 / window)
+    for target in range(8):
+        members = x[[target, *SOURCES[:, target]], :, 0]
+        products, squares = graph.correlation[:, target, 0, 0], torch.ones(3)
+        weight, bias = graph.edge_weight[:, target, 0, 0], graph.edge_bias[:, target, 0, 0]
+        for block, rows in enumerate(members.unbind(2)):
+            cosine = products / (squares[0] * squares[1:]).sqrt()
+            assert_close(adjacency[:, target, 0, block], (cosine**2 * weight + bias).softmax(0))
+            products = keep * products + (1 - keep) * (rows[0] * rows[1:]).mean(1)
+            squares = keep * squares + (1 - keep) * rows.square().mean(1)
 
 
 def test_convolution_and_its_gradient():
-    layer, stock = randomised(nn.NeighbourGraphConv(3)), GraphConv(3, 3)
-    stock.lin_root.weight.data = layer.own.weight.data
-    stock.lin_rel.weight.data, stock.lin_rel.bias.data = layer.others.weight, layer.own.bias[:, 0]
-    x, weight = noise(3, 4, 1, 1).requires_grad_(), noise(2, 4, 1, 1, seed=9).requires_grad_()
-    edges = torch.stack([NEIGHBOURS.T.flatten(), torch.arange(4).repeat(2)])
-    rows = x.flatten(1).T
-    ours = layer(x, edges, weight).flatten(1).T
-    theirs = rows + stock(rows, edges, weight.flatten()).relu()
+    edges = with_edges(nn.AdaptiveGraph(8, 2, 1)).edge_index
+    x, weight = noise(8, 4, 1, 1).requires_grad_(), noise(2, 8, 1, 1, seed=9).requires_grad_()
+    ours = nn.NeighbourGraphConv()(x, edges, weight).flatten(1)
+    theirs = SimpleConv()(x.flatten(1), edges, weight.flatten())
     assert_close(ours, theirs)
     assert_close(*(torch.autograd.grad(y.square().sum(), [x, weight]) for y in (ours, theirs)))
 
 
-@pytest.mark.parametrize("n_rows", [1, 4, 11])
-def test_gru_is_torchs_cell_on_every_fourth_row(n_rows):
-    layer, x, cell = randomised(NodeGRU(5)), noise(5, 3, 2, n_rows), torch.nn.GRUCell(10, 5)
-    halve_new = torch.tensor([1, 1, 0.5]).repeat_interleave(5).unsqueeze(1)
-    cell.weight_ih.data = layer.drive.weight * halve_new
-    cell.weight_hh.data = layer.recall_weight * halve_new
-    cell.bias_ih.data, cell.bias_hh.data = (layer.drive.bias * halve_new)[:, 0], torch.zeros(15)
-    output, states = layer(x, {}), [torch.zeros(6, 5)] * DILATION
-    for t in range(n_rows):
-        recent = x[..., max(0, t - DILATION + 1) : t + 1].sum(3) / DILATION
-        states.append(cell(torch.cat([x[..., t], recent]).flatten(1).T, states[-DILATION]))
-        assert_close(output[..., t].flatten(1).T, states[-1])
-
-
 @pytest.mark.parametrize("n_heads", [1, 4, 6])
 def test_attention(n_heads):
-    layer, x = randomised(nn.SpaceTimeAttention(8, n_heads, window_length=5)), noise(8, 4, 1, 6)
-    output, (queries, content) = layer(x, NEIGHBOURS.T, {}), layer.project(x[:, :, 0]).chunk(2)
-    for i in range(4):
-        tokens = torch.cat([content[:, i, [3, 1]], content[:, NEIGHBOURS[i], 5]], dim=1)
-        keys = tokens.view(n_heads, -1, 4).mT
-        mixed = scaled_dot_product_attention(queries[:, i, 5].view(n_heads, 1, -1), keys, keys)
-        assert_close(output[:, i, 0, 5], layer.output.weight @ mixed.flatten())
-
-
-def test_transformer_block_is_torchs():
-    block, x = randomised(Block(8, 2)), noise(8, 5, 3)
-    stock = torch.nn.TransformerEncoderLayer(8, 2, 16, dropout=0, norm_first=True)
-    for name in ("weight", "bias"):
-        parts = [getattr(layer, name) for layer in (block.query, block.keys_and_values)]
-        getattr(stock.self_attn, f"in_proj_{name}").data = torch.cat(parts).squeeze()
-        theirs = (stock.self_attn.out_proj, stock.linear1, stock.linear2)
-        for layer, ours in zip(theirs, (block.output, block.expand, block.contract), strict=True):
-            getattr(layer, name).data = getattr(ours, name).squeeze()
-    assert_close(block(x, x).permute(1, 2, 0), stock(x.permute(1, 2, 0)))
+    layer, x = randomised(nn.WindowAttention(8, n_heads, window_length=5)), noise(3, 7, 8)
+    query, keys, values = layer.project(x[:, -5:]).view(3, 5, 3, n_heads, -1).permute(2, 0, 3, 1, 4)
+    position = layer.position.view(5, n_heads).T[:, None]
+    mixed = scaled_dot_product_attention(query[:, :, -1:], keys, values, attn_mask=position)
+    assert_close(layer(x, {})[:, -1], layer.output(mixed.flatten(1)))
 
 
 def test_info_nce():
-    z = torch.nn.functional.normalize(noise(5, 3, 4, 6), dim=3)
-    kind = torch.tensor(np.random.default_rng(0).choice(3, (5, 3, 4), p=[0.6, 0.3, 0.1]))
-    states = list(np.ndindex(5, 3, 4))
+    z = torch.nn.functional.normalize(noise(4, 3, 5, 6), dim=3)
+    kind = torch.tensor(np.random.default_rng(0).choice(3, (4, 3, 5), p=[0.6, 0.3, 0.1]))
 
     def affinity(state, members):
         centre = sum(z[member] for member in members)
         return math.exp(z[state] @ centre / centre.norm() / losses.TEMPERATURE)
 
-    normal, faulty = ([s for s in states if kind[s] == k] for k in (0, 1))
+    normal, faulty = ([s for s in np.ndindex(4, 3, 5) if kind[s] == k] for k in (0, 1))
     terms = []
     for state in normal + faulty:
-        _, window, node = state
-        own = affinity(state, [s for s in normal if s[1] != window and s[2] == node])
-        fault = affinity(state, [s for s in faulty if s[1] != window])
-        others = [affinity(state, [s for s in normal if s[2] == n]) for n in {0, 1, 2, 3} - {node}]
+        node, sequence, _ = state
+        own = affinity(state, [s for s in normal if s[1] != sequence and s[0] == node])
+        fault = affinity(state, [s for s in faulty if s[1] != sequence])
+        others = [affinity(state, [s for s in normal if s[0] == n]) for n in {0, 1, 2, 3} - {node}]
         total = own + fault + losses.OTHER_SERVICES_WEIGHT * np.mean(others)
         terms.append(-math.log((own if state in normal else fault) / total))
-    kind = kind.transpose(0, 2)
-    loss = nn.info_nce(z.permute(3, 2, 1, 0), (kind == 0).float(), (kind == 1).float())
+    loss = nn.info_nce(z, (kind == 0).float(), (kind == 1).float())
     assert loss.item() == pytest.approx(np.mean(terms), rel=1e-5)
 
 
-def test_forecast_loss_is_students_t():
+def test_predictive_loss_is_students_t():
     error, log_scale = 3 * noise(20), noise(20, seed=1)
     expected = stats.t.logpdf(0, 4) - stats.t.logpdf(error, 4, scale=log_scale.exp())[:10].mean()
-    loss = nn.forecast_loss(error, log_scale, (torch.arange(20) < 10).float())
+    loss = nn.student_t_loss(error, log_scale, (torch.arange(20) < 10).float())
     assert loss.item() == pytest.approx(expected, rel=1e-5)
 
 
-def make_network(architecture):
-    network = randomised(ARCHITECTURES[architecture](4, 3, 2, width=8, n_heads=3, window_length=5))
-    network.graph.neighbours.copy_(NEIGHBOURS.T)
-    network.step_size.fill_(1)
-    return network
+def test_an_untrained_network_starts_as_a_ridge_regression():
+    rng = np.random.default_rng(0)
+    rows = (rng.uniform(-1, 1, (500, 1)) + rng.uniform(-1, 1, (500, 8))).astype(np.float32)
+    rows = (rows - rows.mean(axis=0)) / rows.std(axis=0)
+    signals = regression.unit_rows(rows.reshape(500, 2, 4), np.ones((2, 4), np.float32))
+    graph = regression.graph_weights(signals, SOURCES.numpy())
+    network = weights.build("adaptive", SIZES, weights.draw("adaptive", SIZES, graph, rng), "cpu")
+    mean = network(torch.tensor(in_blocks(rows[None, :4]))).mean.detach()
+    for target, sources in enumerate(SOURCES.T.numpy()):
+        ridge = Ridge(alpha=0.2 * len(rows)).fit(rows[:, sources], rows[:, target])
+        np.testing.assert_allclose(
+            mean[target].ravel(), ridge.predict(rows[:4, sources]), atol=1e-4
+        )
 
 
 def training_loss(network, device="cpu"):
-    faulty = (noise(4, 3, 12) > 1).float().to(device)
-    deviation = noise(3, 4, 3, 12).to(device)
-    deviation[:, 0, 0, 3] = torch.nan
-    return Objective(np.random.default_rng(0))(network, deviation, 1 - faulty, faulty)
-
-
-def test_each_loss_reaches_the_graph():
-    network = make_network("adaptive")
-    output, faulty = network(noise(3, 4, 3, 12)), (noise(4, 3, 12) > 1).float()
-    contrast = nn.info_nce(output.embedding, 1 - faulty, faulty)
-    forecast = nn.forecast_loss(output.error, torch.zeros(()), output.has_error)
-    for loss in (contrast, forecast):
-        (gradient,) = torch.autograd.grad(loss, network.graph.edge_weight, retain_graph=True)
-        assert gradient.abs().min() > 0
+    targets, faulty = noise(8, 4, 3, 6).to(device), (noise(4, 3, 6) > 1).float().to(device)
+    targets[0, 3, 0, 0] = torch.nan
+    return Objective(np.random.default_rng(2))(network, targets + 1, targets, faulty)[0]
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
-def test_every_weight_is_trained(architecture):
+def test_every_weight_in_use_is_trained(architecture):
     network = make_network(architecture)
     training_loss(network).backward()
     idle = {name for name, p in network.named_parameters() if p.grad is None or not p.grad.any()}
-    assert {name.split(".")[0] for name in idle} == (
-        {"forecast"} if architecture == "paper" else set()
-    )
+    assert {name.split(".")[0] for name in idle} == (set() if network.uses_graph else {"graph"})
 
 
 def test_a_training_step_reads_no_value_back_from_the_device():
@@ -187,17 +159,26 @@ def test_a_training_step_reads_no_value_back_from_the_device():
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_memory_continues_a_sequence(architecture):
-    network, x, memory = make_network(architecture), noise(3, 4, 2, 12), {}
+    network, x, memory = make_network(architecture), noise(8, 4, 2, 12), {}
     x[1, :, 0, 4] = torch.nan
-    parts = [network(rows.contiguous(), memory) for rows in x.split([1, 2, 9], dim=3)]
-    for whole, *pieces in zip(network(x), *parts, strict=True):
-        if whole is not None:
-            assert_close(torch.cat(pieces, dim=3), whole, rtol=1e-4, atol=1e-4)
+    parts = [network(blocks.contiguous(), memory) for blocks in x.split([1, 2, 9], dim=3)]
+    for name in ("mean", "log_scale"):
+        pieces = torch.cat([getattr(part, name) for part in parts], dim=3)
+        assert_close(pieces, getattr(network(x), name), rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_a_prediction_sees_no_later_row_and_of_the_present_only_its_neighbours(architecture):
+    network, x = make_network(architecture), noise(8, 4, 1, 6).requires_grad_()
+    output = network(x)
+    (gradient,) = torch.autograd.grad(output.mean[0, 1, 0, 3] + output.log_scale[0, 0, 0, 3], x)
+    from_now_on = gradient[:, :, 0, 3:].nonzero().tolist()
+    assert from_now_on == ([[1, 1, 0], [2, 1, 0]] if network.uses_graph else [])
 
 
 @pytest.mark.parametrize("architecture", ["bilstm", "bert"])
 def test_bidirectional_encoders_see_the_trailing_window_and_no_more(architecture):
-    states = noise(8, 4, 1, 12).requires_grad_()
-    encoded, _ = make_network(architecture).encode(states, None, {})
-    (gradient,) = torch.autograd.grad(encoded[:, 0, 0, 7].square().sum(), states)
-    assert gradient.abs().sum(0)[:, 0].nonzero().tolist() == [[0, t] for t in range(3, 8)]
+    states = noise(4, 12, 8).requires_grad_()
+    encoded = make_network(architecture).encode(states, {})
+    (gradient,) = torch.autograd.grad(encoded[0, 7].square().sum(), states)
+    assert gradient.abs().sum(2).nonzero().tolist() == [[0, 5], [0, 6], [0, 7]]

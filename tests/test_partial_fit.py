@@ -18,10 +18,10 @@ def test_first_call_is_a_fit(small):
 
 
 def test_continues_from_the_weights_for_fewer_epochs(continued, detector, calm):
-    continued.partial_fit(calm)
-    fresh = quick().fit(calm)
+    continued.set_params(learning_rate=1e-9).partial_fit(calm)
     assert len(continued.history_) == 1 < len(detector.history_)
-    assert continued.history_[0, "train_loss"] < fresh.history_[0, "train_loss"] - 0.5
+    for name, weight in detector._model.predictor.weights.items():
+        np.testing.assert_allclose(continued._model.predictor.weights[name], weight, atol=1e-6)
 
 
 def test_takes_in_a_new_service_and_a_new_metric(continued, calm):
@@ -37,7 +37,7 @@ def test_takes_in_a_new_service_and_a_new_metric(continued, calm):
         assert continued.explain(broken, broken.index[60]).metrics.index[0] == series
 
 
-def test_short_data_moves_the_level_and_keeps_the_rhythm(continued, detector, calm):
+def test_short_data_moves_the_level_and_keeps_the_seasonality(continued, detector, calm):
     shifted = calm.copy()
     shifted["compute-03", "memory"] += 5e9
     assert (detector.predict(shifted[400:]) == -1).mean() > 0.9

@@ -7,10 +7,12 @@ from helpers import assert_same_scores, flat, quick, scaled
 from hypothesis import given
 from hypothesis import strategies as st
 
+from skstgcl._scoring import chain
+
 
 @pytest.fixture(scope="module")
 def hasty(data):
-    """Its short horizon brings drift, habituation and their resets into a few hundred rows."""
+    """Its short horizon brings new normals and their resets into a few hundred rows."""
     return quick(drift_horizon=60).fit(flat(data.train).assign(pool__size=8.0))
 
 
@@ -34,7 +36,7 @@ def test_stream_equals_batch(hasty, data, seed, cuts, gaps, resume):
         stream = pickle.loads(pickle.dumps(stream)) if resume else stream
         closed += [event for event in stream.events if event.status == "closed"]
     assert_same_scores(np.concatenate(scores), hasty.score_samples(X))
-    reported = closed + ([stream.incident] if stream.incident else [])
+    reported = sorted(closed + stream.incidents, key=lambda incident: incident.start)
     batch = hasty.incidents(X)[["start", "end", "nodes"]].to_numpy().tolist()
     assert [[i.start, i.end, i.nodes] for i in reported] == batch
 
@@ -79,16 +81,16 @@ def test_bad_row_leaves_the_state_untouched(detector, data, message, spoil):
     assert pickle.dumps(stream) == before
 
 
-def test_interrupt_between_pieces_leaves_the_state_untouched(detector, data, monkeypatch):
-    stream, views = detector.stream(), type(detector._model.views)
-    before, calls, signs = pickle.dumps(stream), iter([True, False]), views.signs
+def test_interrupt_between_chunks_leaves_the_state_untouched(detector, data, monkeypatch):
+    stream = detector.stream()
+    before, calls, apply = pickle.dumps(stream), iter([True, False]), chain.apply
 
     def fail_the_second_time(*args):
         if next(calls):
-            return signs(*args)
+            return apply(*args)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(views, "signs", fail_the_second_time)
+    monkeypatch.setattr(chain, "apply", fail_the_second_time)
     with pytest.raises(KeyboardInterrupt):
         stream.update(data.train)
     assert pickle.dumps(stream) == before
@@ -116,16 +118,16 @@ def test_new_service_is_reported_once_and_changes_nothing(detector, calm, recwar
 def test_a_row_of_only_new_services_does_not_stop_a_running_stream(detector, calm):
     stream = detector.stream()
     stream.update(calm[:5])
-    assert stream.update(pd.Series({"newcomer__cpu": 1.0}, name=calm.index[5])).tolist() == [0]
+    stream.update(pd.Series({"newcomer__cpu": 1.0}, name=calm.index[5]))
+    assert (stream.n_rows, stream.unscored) == (6, ["newcomer__cpu"])
 
 
-def test_missing_service_is_silent_and_does_not_break_the_others(detector, calm):
+def test_missing_service_is_an_incident_and_hides_no_other(detector, calm):
     X = scaled(calm[:200], "storage-06", slice(150, 170), 3)
     stream = detector.stream()
     stream.update(X[:50])
     assert stream.silent == []
     with pytest.warns(UserWarning, match="silent"):
-        flagged = stream.update(X[50:].drop(columns="compute-02", level=0)) < stream.offset
+        stream.update(X[50:165].drop(columns="compute-02", level=0))
     assert stream.silent == ["compute-02"]
-    assert flagged[:100].mean() < 0.03
-    assert flagged[100:120].all()
+    assert [incident.nodes[0] for incident in stream.incidents] == ["compute-02", "storage-06"]

@@ -25,7 +25,11 @@ def press_ctrl_c(*_):
 
 @pytest.mark.parametrize(
     ("name", "values"),
-    [("n_heads", [1, 2, 4, 6, 8, 10]), ("window_length", [1, 2, 3, 16, 17, 300])],
+    [
+        ("n_heads", [1, 2, 4, 6, 8, 10]),
+        ("hidden_channels", [1, 7, 32]),
+        ("window_length", [1, 2, 3, 16, 17, 300]),
+    ],
 )
 def test_each_size_works_and_changes_the_model(small, name, values):
     scores = [quick(**{name: v}).fit(small.train).score_samples(small.test) for v in values]
@@ -45,8 +49,8 @@ def test_validation_takes_the_last_rows_and_training_never_does(small):
     has_mark = {True: [], False: []}
 
     def look(net, batch, training):
-        is_missing = np.isnan(batch[0])
-        has_mark[training].append((is_missing.any(axis=2) & ~is_missing.all(axis=2)).any())
+        is_missing = np.isnan(np.asarray(batch[0]))
+        has_mark[training].append((is_missing.any(axis=0) & ~is_missing.all(axis=0)).any())
 
     quick(max_epochs=3, callbacks=[OnBatch(look)]).fit(marked)
     assert set(has_mark[True]) == {False}
@@ -106,16 +110,24 @@ def test_false_alarm_rate_holds_on_new_stationary_rows(rate):
     assert rate / 2 < flagged.mean() < rate * 2
 
 
-def test_adjacency_is_sparse_stochastic_and_changes_in_time(detector, data):
+def test_adjacency_is_stochastic_and_changes_in_time(detector, data):
     last, earlier = (
         detector.adjacency(data.test),
         detector.adjacency(data.test, data.test.index[99]),
     )
     assert list(last.index) == list(last.columns) == list(data.test.columns.unique(0))
     np.testing.assert_allclose(last.sum(axis=1), 1, rtol=1e-5)
-    assert ((last > 0).sum(axis=1) == 6).all()
+    assert not np.diag(last).any()
     assert not np.allclose(last, earlier, atol=1e-3)
     pd.testing.assert_frame_equal(earlier, detector.adjacency(data.test[:100]))
+
+
+def test_edges_follow_a_rewiring():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(3000, 3)), columns=["old", "new", "other"])
+    X["user"] = np.where(X.index < 2000, X.old, X.new) + 0.3 * rng.normal(size=3000)
+    fitted = quick().fit(X[:1500])
+    assert [fitted.adjacency(X, at).loc["user"].idxmax() for at in (1999, 2999)] == ["old", "new"]
 
 
 def test_graph_finds_related_nodes_and_takes_known_calls_as_a_prior():
