@@ -17,8 +17,10 @@ from skstgcl._scoring.chain import Chunk
 from skstgcl._scoring.model import Model
 from skstgcl._scoring.predictor import choose_device
 from skstgcl._scoring.run import Run
-from skstgcl._settings import Settings, check_device, read_duration
+from skstgcl._settings import Settings, check_device, read_duration, read_rate
 from skstgcl._training.label_free import injected_fault_score
+from skstgcl._training.saved_callbacks import without_training_state
+from skstgcl._validation.differences import warn_of_unmatched_names
 from skstgcl._validation.schema import Match
 from skstgcl._validation.spans import excluded_rows, require_rows
 from skstgcl._validation.table import Table, read_table
@@ -68,7 +70,8 @@ class AdaptiveSTGraphDetector(PanelDetector):
         Services that may go silent, or lose their traffic and replicas, without an alarm.
     false_alarm_rate : str, timedelta or float, default="7D"
         The least time between false incidents that ``contamination="auto"`` aims for. A float,
-        at most 0.1, is instead the share of normal rows to flag.
+        at most 0.1, is instead the share of normal rows to flag. ``set_params`` changes it with no
+        new fit.
     drift_horizon : str, timedelta or int, default="1D"
         How long a shift alarms before it becomes the new normal: a duration, or a number of rows.
         Without timestamps a row counts as a minute. It is at least 60 rows.
@@ -77,7 +80,8 @@ class AdaptiveSTGraphDetector(PanelDetector):
     learning_rate : float, default=0.01
         AdamW's peak learning rate.
     callbacks : list of skorch callbacks, optional
-        Run during training, beside the built-in ones.
+        Run during training. A scheduler, early stopping or gradient clipping replaces the
+        built-in one.
 
     Attributes
     ----------
@@ -143,7 +147,10 @@ class AdaptiveSTGraphDetector(PanelDetector):
         ``y`` is ignored. ``exclude`` leaves known incidents out: a frame with ``start`` and ``end``
         columns (inclusive), or one boolean for each row.
         """
-        return self._fit(X, exclude, previous=None)
+        self._fit(X, exclude, previous=None)
+        system = self._model.system
+        warn_of_unmatched_names(system.schema, system.kinds, system.scale_to_zero)
+        return self
 
     def partial_fit(self, X: Any, y: Any = None, *, exclude: Any = None) -> Self:
         """Continue from the current weights on new rows, take in new series, and recalibrate.
@@ -152,6 +159,21 @@ class AdaptiveSTGraphDetector(PanelDetector):
         fewer). If it fails, the detector stays as it was. Arguments are as for ``fit``.
         """
         return self._fit(X, exclude, previous=getattr(self, "_model", None))
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. On a fitted detector, a new ``false_alarm_rate`` holds at once.
+
+        It moves ``offset_``, if ``contamination`` is "auto". Streams that have begun keep their
+        threshold. The other parameters, except ``device``, wait for the next fit.
+        """
+        old = {name: getattr(self, name) for name in ("false_alarm_rate", "contamination")}
+        new = {name: params.get(name, value) for name, value in old.items()}
+        if not hasattr(self, "_model") or new["contamination"] != "auto" or new == old:
+            return super().set_params(**params)
+        offset = -self._model.threshold(read_rate(new["false_alarm_rate"]))
+        super().set_params(**params)
+        self.offset_ = offset
+        return self
 
     def score_samples(self, X: Any) -> np.ndarray:
         """One finite score for each row. Higher is more normal, and a usual row is near 0."""
@@ -225,6 +247,11 @@ class AdaptiveSTGraphDetector(PanelDetector):
 
         check_is_fitted(self)
         return History({**epoch, "batches": []} for epoch in self._history)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        state["attributes"]["callbacks"] = without_training_state(self.callbacks)
+        return state
 
     def _fit(self, X: Any, exclude: Any, previous: Model | None) -> Self:
         table = read_table(X)

@@ -1,11 +1,48 @@
-"""skorch callbacks that every fit uses."""
+"""skorch callbacks that every fit uses, and how the user's own join them."""
 
 import math
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from skorch import NeuralNet
-from skorch.callbacks import Callback
+from skorch.callbacks import Callback, EarlyStopping, GradientNormClipping, LRScheduler
 from tqdm.auto import tqdm
+
+_PATIENCE = 5
+_WARM_UP_STEPS = 10
+
+
+def with_built_in(callbacks: Sequence[Any], n_steps: int, bar: tqdm) -> list[Any]:
+    """The user's callbacks among the built-in ones. Each replaces the one that does its job."""
+    given = [item[1] if isinstance(item, tuple | list) else item for item in callbacks]
+    classes = [item if isinstance(item, type) else type(item) for item in given]
+
+    def unless_given(callback: Callback) -> list[Callback]:
+        return [] if any(issubclass(kind, type(callback)) for kind in classes) else [callback]
+
+    chooses_weights = any(getattr(callback, "load_best", False) for callback in given)
+    rate = partial(_warm_up_and_decay, n_steps)
+    return [
+        RequireFiniteLoss(),
+        *unless_given(GradientNormClipping(1.0)),
+        *unless_given(LRScheduler("LambdaLR", step_every="batch", lr_lambda=rate)),
+        *([] if chooses_weights else [KeepBest()]),
+        Progress(bar),
+        *callbacks,
+        *unless_given(EarlyStopping(patience=_PATIENCE, threshold_mode="abs")),
+    ]
+
+
+def has_stopped_early(net: NeuralNet) -> bool:
+    return any(
+        isinstance(callback, EarlyStopping) and callback.misses_ >= callback.patience
+        for _, callback in net.callbacks_
+    )
+
+
+def _warm_up_and_decay(n_steps: int, step: int) -> float:
+    return min(1.0, (step + 1) / _WARM_UP_STEPS, 2 * (1 - step / n_steps))
 
 
 class RequireFiniteLoss(Callback):
@@ -23,6 +60,10 @@ class Progress(Callback):
 
     def __init__(self, bar: tqdm) -> None:
         self.bar = bar
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        """``Checkpoint(f_pickle=...)`` pickles the whole net, and a bar holds an open file."""
+        return Callback, ()
 
     def on_batch_end(self, net: NeuralNet, training: bool = False, **kwargs: Any) -> None:
         self.bar.update(int(training))

@@ -6,20 +6,17 @@ from typing import Any
 import numpy as np
 import sklearn
 import torch
+from sklearn.base import RegressorMixin
 from skorch import NeuralNet
-from skorch.callbacks import EarlyStopping, GradientNormClipping, LRScheduler
 from torch import Tensor
 from torch.nn import functional
 from tqdm.auto import tqdm
 
 from skstgcl._scoring.threads import threads_for
 from skstgcl._training.batches import Batch, Batches
-from skstgcl._training.callbacks import KeepBest, Progress, RequireFiniteLoss
+from skstgcl._training.callbacks import has_stopped_early, with_built_in
 from skstgcl.nn import losses
 from skstgcl.nn.network import ServiceNetwork
-
-_PATIENCE = 5
-_WARM_UP_STEPS = 10
 
 
 class Objective(torch.nn.Module):
@@ -31,7 +28,8 @@ class Objective(torch.nn.Module):
 
     def forward(
         self, network: ServiceNetwork, inputs: Tensor, targets: Tensor, faulty: Tensor
-    ) -> Tensor:
+    ) -> tuple[Tensor, Tensor]:
+        """Return the loss and the predictions."""
         output, seen = network(inputs), targets.clamp(1, 1).nan_to_num_()
         loss = losses.student_t_loss(targets.nan_to_num() - output.mean, output.log_scale, seen)
         embedding = functional.normalize(network.project(output.states), dim=2, eps=1e-6)
@@ -40,11 +38,17 @@ class Objective(torch.nn.Module):
         contrast = losses.info_nce(
             embedding.view(*faulty.shape, -1), reports * (1 - faulty), reports * faulty, others
         )
-        return loss + network.contrast_weight * contrast + network.extra_loss(inputs, self.rng)
+        loss = loss + network.contrast_weight * contrast + network.extra_loss(inputs, self.rng)
+        return loss, output.mean.detach()
 
 
-class GraphNet(NeuralNet):
-    """Takes a pair of ``Batches``, for training and validation, in place of X."""
+class GraphNet(RegressorMixin, NeuralNet):
+    """Takes a pair of ``Batches``, for training and validation, in place of X.
+
+    To the user's callbacks it is a regressor of the observed cells of each batch.
+    """
+
+    has_user_callbacks = False
 
     def get_split_datasets(self, X: tuple[Batches, Batches], y: None = None, **_: Any) -> Any:
         return X
@@ -59,26 +63,34 @@ class GraphNet(NeuralNet):
         return [tensor.to(self.device, non_blocking=True) for tensor in tensors]
 
     def train_step_single(self, batch: Batch, **_: Any) -> dict[str, Any]:
-        loss = self.criterion_(self.module_, *self.on_device(batch))
+        loss, predicted = self.criterion_(self.module_, *self.on_device(batch))
         loss.backward()
-        return {"loss": loss}
+        return {"loss": loss, "y_pred": predicted}
 
     @torch.no_grad()
     def validation_step(self, batch: Batch, **_: Any) -> dict[str, Any]:
-        return {"loss": self.criterion_(self.module_, *self.on_device(batch))}
+        loss, predicted = self.criterion_(self.module_, *self.on_device(batch))
+        return {"loss": loss, "y_pred": predicted}
 
     def run_single_epoch(
         self, iterator: Batches, training: bool, prefix: str, step_fn: Any, **_: Any
     ) -> None:
-        """skorch's loop reads each batch's loss, which stalls a GPU. This reads them together."""
+        """skorch's loop reads each batch's loss, which stalls a GPU. This reads them together,
+        unless a user's callback may want them sooner.
+        """
         records, batch_losses = [], []
         for batch in iterator:
-            self.notify("on_batch_begin", batch=batch, training=training)
+            is_seen = ~np.isnan(batch.targets) if self.has_user_callbacks else None
+            pair = (batch.inputs, batch.targets if is_seen is None else batch.targets[is_seen])
+            self.notify("on_batch_begin", batch=pair, training=training)
             step = step_fn(batch)
+            if is_seen is not None:
+                step["y_pred"] = step["y_pred"].cpu()[torch.from_numpy(is_seen)]
+                self.history.record_batch(f"{prefix}_loss", step["loss"].item())
             self.history.record_batch(f"{prefix}_batch_size", batch.faulty.shape[1])
             records.append(self.history[-1]["batches"][-1])
             batch_losses.append(step["loss"].detach())
-            self.notify("on_batch_end", batch=batch, training=training, **step)
+            self.notify("on_batch_end", batch=pair, training=training, **step)
         for record, loss in zip(records, torch.stack(batch_losses).tolist(), strict=True):
             record[f"{prefix}_loss"] = loss
         self.history.record(f"{prefix}_batch_count", len(records))
@@ -96,10 +108,6 @@ def train(
 ) -> list[dict[str, Any]]:
     """Train ``network`` in place, on its device, and return one record for each epoch."""
     n_steps = max(1, max_epochs * len(training))
-
-    def rate(step: int) -> float:
-        return min(1.0, (step + 1) / _WARM_UP_STEPS, 2 * (1 - step / n_steps))
-
     with (
         tqdm(total=n_steps, desc="fit", unit="batch", disable=not verbose) as bar,
         sklearn.config_context(enable_metadata_routing=False),
@@ -116,21 +124,12 @@ def train(
             max_epochs=max_epochs,
             device=network.graph.sources.device,
             verbose=0,
-            callbacks=[
-                ("finite_loss", RequireFiniteLoss()),
-                ("clip", GradientNormClipping(1.0)),
-                ("schedule", LRScheduler("LambdaLR", step_every="batch", lr_lambda=rate)),
-                ("keep_best", KeepBest()),
-                ("progress", Progress(bar)),
-                *callbacks,
-                ("early_stopping", EarlyStopping(patience=_PATIENCE, threshold_mode="abs")),
-            ],
+            use_caching=True,  # scoring callbacks cannot draw the same random batches again
+            callbacks=with_built_in(callbacks, n_steps, bar),
         ).initialize()
+        net.has_user_callbacks = bool(callbacks)
         _fit(net, training, validation)
-    return [
-        {name: value for name, value in epoch.items() if isinstance(value, bool | int | float)}
-        for epoch in net.history
-    ]
+    return [_plain_numbers(epoch) for epoch in net.history]
 
 
 def _fit(net: GraphNet, training: Batches, validation: Batches) -> None:
@@ -138,15 +137,13 @@ def _fit(net: GraphNet, training: Batches, validation: Batches) -> None:
     net.notify("on_train_begin", X=training, y=None)
     try:
         net.fit_loop((training, validation))
-    except KeyboardInterrupt as interrupt:
-        if not _raised_by_early_stopping(interrupt):
+    except KeyboardInterrupt:
+        if not has_stopped_early(net):
             raise
     net.notify("on_train_end", X=training, y=None)
 
 
-def _raised_by_early_stopping(interrupt: KeyboardInterrupt) -> bool:
-    trace = interrupt.__traceback__
-    while trace and trace.tb_next:
-        trace = trace.tb_next
-    stopper = trace.tb_frame.f_locals.get("self") if trace else None
-    return isinstance(stopper, EarlyStopping) and stopper.misses_ >= stopper.patience
+def _plain_numbers(epoch: dict[str, Any]) -> dict[str, Any]:
+    """The record is saved with the model, which holds no torch object."""
+    plain = {k: v.tolist() if isinstance(v, Tensor | np.generic) else v for k, v in epoch.items()}
+    return {name: value for name, value in plain.items() if isinstance(value, int | float)}
