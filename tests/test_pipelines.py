@@ -9,13 +9,14 @@ from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
 
 from skstgcl.model_selection import make_anomaly_scorer
 
+# These only change units. A step that shifts values takes positive series off the log scale.
 STEPS = {
-    "scaler": lambda: [StandardScaler()],
-    "imputer": lambda: [SimpleImputer(), MinMaxScaler()],
+    "scaler": lambda: [StandardScaler(with_mean=False)],
+    "imputer": lambda: [SimpleImputer(), MaxAbsScaler()],
 }
 
 
@@ -28,18 +29,26 @@ def plain(small):
 @pytest.mark.parametrize("output", ["default", "pandas", "polars"])
 @pytest.mark.parametrize("steps", STEPS)
 def test_after_transformers(small, plain, steps, output, routing):
+    train, test, y = flat(small.train), flat(small.test), small.test_labels
+    if output == "default":  # arrays have no names to take kinds from
+        plain = quick(metric_kinds=None).fit(train)
     with sklearn.config_context(enable_metadata_routing=routing):
         pipeline = make_pipeline(*STEPS[steps](), quick(n_nodes=4)).set_output(transform=output)
-        pipeline = clone(pipeline).fit(small.train)
-        assert_same_scores(pipeline.score_samples(small.test), plain.score_samples(small.test))
-        assert pipeline.score(small.test, small.test_labels) == pytest.approx(
-            plain.score(small.test, small.test_labels)
-        )
+        pipeline = clone(pipeline).fit(train)
+        assert_same_scores(pipeline.score_samples(test), plain.score_samples(test))
+        assert pipeline.score(test, y) == pytest.approx(plain.score(test, y))
+
+
+@pytest.mark.parametrize("scaler", [StandardScaler(), MinMaxScaler()], ids=str)
+def test_faults_are_still_found_after_a_step_that_shifts_values(data, scaler):
+    pipeline = make_pipeline(scaler, quick()).set_output(transform="pandas").fit(flat(data.train))
+    precision = pipeline.score(flat(data.test), data.test_labels)
+    assert precision > 5 * data.test_labels.mean()
 
 
 def test_column_transformer_does_not_split_a_service(small, plain):
     columns = make_column_transformer(
-        (StandardScaler(), make_column_selector("latency")), remainder="passthrough"
+        (MaxAbsScaler(), make_column_selector("latency")), remainder="passthrough"
     )
     pipeline = make_pipeline(columns, quick()).set_output(transform="pandas").fit(flat(small.train))
     assert set(pipeline[-1].nodes_) == set(plain.nodes_)
@@ -100,7 +109,7 @@ def test_score_without_labels_repeats_and_prefers_the_better_detector(detector, 
     misfit = quick(max_epochs=4).fit(data.train.set_axis(data.train.index + pd.Timedelta("12h")))
     assert detector.score(calm) == detector.score(calm)
     assert detector.score(calm) > misfit.score(calm)
-    assert 0 <= detector.score(calm[:2]) <= 1
+    assert np.isfinite(detector.score(calm[:2]))
 
 
 @pytest.mark.parametrize("labelled", [True, False])

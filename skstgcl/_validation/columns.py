@@ -1,5 +1,6 @@
 """Which series each column of a training table holds."""
 
+import re
 import warnings
 from collections import defaultdict
 
@@ -9,6 +10,9 @@ from skstgcl._validation.names import PLAIN_METRIC, Column, Name, as_lag_feature
 from skstgcl._validation.table import Table, list_some
 
 SeriesName = tuple[Name, Name]
+
+_NUMBERED = re.compile(r"(x|column_)?\d+")  # by pandas, scikit-learn and polars
+_MANY_COLUMNS = 20
 
 SEGMENTER_REFUSAL = (
     "SlidingWindowSegmenter's windows look ahead, and its rows are not time steps. Use "
@@ -40,6 +44,23 @@ def name_series(table: Table, n_nodes: int | None, drop_prefix: bool) -> dict[Se
             "Leave n_nodes=None when the names carry the services."
         )
     return series
+
+
+def warn_of_no_structure(table: Table, series: list[SeriesName]) -> None:
+    """Many numbered columns have most likely lost their names in an earlier step."""
+    has_levels = table.n_nodes or (table.columns is not None and table.columns.nlevels > 1)
+    nodes = {node for node, _ in series}
+    if has_levels or len(nodes) < max(len(series), _MANY_COLUMNS):
+        return
+    if all(_NUMBERED.fullmatch(str(node)) for node in nodes):
+        clock = "" if table.instants is not None else ", and no timestamps"
+        warnings.warn(
+            f"X has {len(nodes)} columns with no names{clock}, so each counts as a service with "
+            "one metric of unknown kind. In a Pipeline, name the columns service__metric and call "
+            "set_output(transform='pandas'). Otherwise set n_nodes to the number of services "
+            f"(n_nodes={len(nodes)} keeps this reading).",
+            stacklevel=2,
+        )
 
 
 def _is_segmenter_output(values: np.ndarray) -> bool:

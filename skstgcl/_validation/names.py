@@ -10,6 +10,11 @@ Name = str | int
 PLAIN_METRIC = "value"
 _LAG_PREFIX = re.compile(r"lag_(-?\d+)__(.+)")
 _LAG_SUFFIX = re.compile(r"(.+)_lag_(\d+)")
+# The names that scikit-learn itself gives to the steps of a ColumnTransformer.
+_STEP = re.compile(
+    r"remainder|pipeline-\d+|(passthrough|(standard|minmax|maxabs|robust)scaler"
+    r"|(simple|knn|iterative)imputer|(function|power|quantile|sktime)transformer)(-\d+)?"
+)
 _SUMMARY = re.compile(r"(.+)_((?:sum|mean|median|std|var|kurt|min|max|skew|sem)_\d+_\d+|lag_\d+)")
 
 
@@ -25,14 +30,20 @@ def flat_label(label: Hashable) -> str:
 
 
 def has_step_prefix(labels: list[Hashable]) -> bool:
-    """Whether a ColumnTransformer has put its steps' names before the labels."""
+    """Whether a ColumnTransformer has put its steps' names before the labels.
+
+    A first part may as well be a region or a namespace, so it takes a sign of a step: a name that
+    scikit-learn gives, or one service's metrics shared out among several first parts.
+    """
     parts = [_split_lag(label)[0].split("__") for label in labels if isinstance(label, str)]
     if len(parts) < len(labels) or min(map(len, parts)) < 2:
         return False
-    if min(map(len, parts)) < 3 and not any(part[0] == "remainder" for part in parts):
-        return False
-    # Prefixes that tell columns apart, such as a region, belong to the service's name.
-    return len({tuple(part[1:]) for part in parts}) == len({tuple(part) for part in parts})
+    if len({tuple(part[1:]) for part in parts}) < len({tuple(part) for part in parts}):
+        return False  # the first parts tell columns apart
+    services = {tuple(part[:-1]) for part in parts if len(part) > 2}
+    splits_a_service = len({service[1:] for service in services}) < len(services)
+    is_nested = min(map(len, parts)) > 2
+    return (splits_a_service and is_nested) or any(_STEP.fullmatch(part[0]) for part in parts)
 
 
 def parse_label(label: Hashable, drop_prefix: bool) -> Column:

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from skstgcl._validation.columns import SeriesName, name_series
+from skstgcl._validation.columns import SeriesName, name_series, warn_of_no_structure
 from skstgcl._validation.names import Name, flat_label, has_step_prefix, parse_label
 from skstgcl._validation.table import Table, list_some, require_unique
 
@@ -60,6 +60,8 @@ class Schema:
         positions = name_series(table, n_nodes, drop_prefix)
         if limited:
             _check_size(list(positions))
+        if n_nodes is None:
+            warn_of_no_structure(table, list(positions))
         column_series = np.full(table.values.shape[1], ABSENT)
         column_series[list(positions.values())] = np.arange(len(positions))
         grid = _arrange({}, positions, table.values, is_usable)
