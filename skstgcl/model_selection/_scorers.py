@@ -8,8 +8,6 @@ from sklearn import metrics
 
 from skstgcl._labels import judged_rows
 
-__all__ = ["make_anomaly_scorer"]
-
 _RANKING = {"average_precision": metrics.average_precision_score, "roc_auc": metrics.roc_auc_score}
 _FLAGGING = {
     "f1": metrics.f1_score,
