@@ -9,13 +9,16 @@ from sktime.detection.base import BaseDetector
 
 from skstgcl.detector import AdaptiveSTGraphDetector
 
+_ROWS_TO_CONTINUE = 200  # what partial_fit needs, unless the fits so far had fewer
+
 
 class SktimeDetector(BaseDetector):
     """Use the detector wherever sktime expects one. Scores are higher where more anomalous.
 
     ``predict`` and ``predict_points`` give the positions of flagged rows, ``predict_scores`` the
     scores of those rows, ``transform_scores`` those of all rows, and ``predict_segments`` the
-    incidents as left-closed intervals of positions. ``update`` calls ``partial_fit``.
+    incidents as left-closed intervals of positions. ``update`` takes any number of rows, and
+    calls ``partial_fit`` whenever it has gathered as many as that needs.
 
     Parameters
     ----------
@@ -46,6 +49,9 @@ class SktimeDetector(BaseDetector):
         "capability:update": True,
     }
 
+    _pending: pd.DataFrame | None = None
+    _n_rows_seen = _ROWS_TO_CONTINUE
+
     def __init__(self, detector: AdaptiveSTGraphDetector | None = None) -> None:
         self.detector = detector
         super().__init__()
@@ -53,10 +59,18 @@ class SktimeDetector(BaseDetector):
     def _fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         default = AdaptiveSTGraphDetector(random_state=0)
         self.detector_ = clone(default if self.detector is None else self.detector).fit(X)
+        self._pending, self._n_rows_seen = None, len(X)
+        self._X = X  # sktime keeps X as it came, and its update can only join a frame to a frame
         return self
 
     def _update(self, X: pd.DataFrame, y: Any = None) -> Self:
-        self.detector_.partial_fit(X)
+        rows = X if self._pending is None else _joined(self._pending, X)
+        n_with_data = np.isfinite(rows.astype(float)).any(axis=1).sum()
+        if n_with_data < min(_ROWS_TO_CONTINUE, self._n_rows_seen):
+            self._pending = rows.copy()
+        else:
+            self.detector_.partial_fit(rows)
+            self._pending, self._n_rows_seen = None, max(len(rows), self._n_rows_seen)
         return self
 
     def _predict(self, X: pd.DataFrame) -> pd.DataFrame:
@@ -89,3 +103,11 @@ class SktimeDetector(BaseDetector):
         plain = AdaptiveSTGraphDetector(max_epochs=1, random_state=0)
         other = clone(plain).set_params(window_length=4, n_heads=2, contamination=0.1)
         return [{"detector": plain}, {"detector": other}]
+
+
+def _joined(earlier: pd.DataFrame, later: pd.DataFrame) -> pd.DataFrame:
+    """A row that comes again replaces its first copy. Each array, though, counts from 0."""
+    if later.index.dtype.kind in "iu" and later.index[0] == 0:
+        return pd.concat([earlier, later], ignore_index=True)
+    rows = pd.concat([earlier, later])
+    return rows[~rows.index.duplicated(keep="last")].sort_index()

@@ -8,23 +8,21 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from sktime.transformations.base import BaseTransformer
-from sktime.transformations.lag import Lag
-from sktime.transformations.segment import SlidingWindowSegmenter
-from sktime.transformations.summarize import WindowSummarizer
 
-from skstgcl._validation.columns import SEGMENTER_REFUSAL
 from skstgcl._validation.names import flat_label
 from skstgcl._validation.table import list_some, read_table
-
-_FAR_APART = 10**9
+from skstgcl.sktime._causality import Fitted, fit_causally
 
 
 class SktimeTransformer(TransformerMixin, BaseEstimator):
     """Use an sktime transformer, such as ``Lag`` or ``WindowSummarizer``, in a Pipeline.
 
-    The output is a frame with exactly the rows and index of the input, and no training value
-    reaches it. Lags count rows, so jittered timestamps do no harm. ``(service, metric)`` columns
-    are handed on as ``service__metric``, and an array's as ``x0``, ``x1`` and so on.
+    The output is a frame with exactly the rows and index of the input. No training row
+    reaches it, and no row's output depends on later rows: ``fit`` tries the transformer on made-up
+    rows, and refuses one that would break this.
+
+    Lags count rows, so jittered timestamps do no harm. ``(service, metric)`` columns are handed on
+    as ``service__metric``, and an array's as ``x0``, ``x1`` and so on.
 
     Parameters
     ----------
@@ -37,43 +35,29 @@ class SktimeTransformer(TransformerMixin, BaseEstimator):
         The fitted clone.
     """
 
+    _keeps_leading_gaps = False  # for files saved without it
+
     def __init__(self, transformer: BaseTransformer) -> None:
         self.transformer = transformer
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Fit a clone of the transformer. ``y`` is ignored."""
-        parts = [self.transformer, *self.transformer.get_params(deep=True).values()]
-        if any(isinstance(part, SlidingWindowSegmenter) for part in parts):
-            raise ValueError(SEGMENTER_REFUSAL)
-        if any(isinstance(part, WindowSummarizer) and part.truncate == "bfill" for part in parts):
-            raise ValueError("truncate='bfill' fills rows from later ones. Use truncate=None.")
-        frame = whole = _flat_frame(X)
-        self._remembers_rows = any(isinstance(part, Lag | WindowSummarizer) for part in parts)
-        if self._remembers_rows:
-            # These join new rows to the training rows and look back. Numbering the training
-            # rows after all others puts them out of reach.
-            frame = frame.set_axis(pd.RangeIndex(_FAR_APART, _FAR_APART + len(frame)))
-        if isinstance(self.transformer, Lag | WindowSummarizer):
-            frame = frame.iloc[:1].copy()  # they learn nothing, and would keep every row
-        self.transformer_ = self.transformer.clone().fit(frame)
-        self.n_features_in_ = frame.shape[1]
-        self._columns = list(frame.columns)
-        self._names_out = list(self._transform(whole.iloc[:100]).columns)
+        """Fit a clone of the transformer, and try it on made-up rows. ``y`` is ignored."""
+        frame = _flat_frame(X)
+        fitted = fit_causally(self.transformer, frame)
+        self._names_out = list(map(flat_label, fitted.transform(frame.iloc[:100]).columns))
+        self.transformer_, self._remembers_rows, self._keeps_leading_gaps = fitted
+        self.n_features_in_, self._columns = frame.shape[1], list(frame.columns)
         return self
 
     def transform(self, X: Any) -> pd.DataFrame:
-        """Transform ``X`` from its own rows alone."""
+        """Transform each row of ``X`` from itself, the rows before it in ``X``, and the fit."""
         check_is_fitted(self)
-        return self._transform(_flat_frame(X))
-
-    def _transform(self, frame: pd.DataFrame) -> pd.DataFrame:
+        frame = _flat_frame(X)
         if different := sorted(set(frame.columns) ^ set(self._columns)):
             raise ValueError(f"X and the training data differ in columns {list_some(different)}.")
-        inner = frame[self._columns]
-        if self._remembers_rows:
-            inner = inner.reset_index(drop=True)
-        output = self.transformer_.transform(inner).reindex(inner.index)
-        return output.set_axis(frame.index).set_axis(list(map(flat_label, output.columns)), axis=1)
+        fitted = Fitted(self.transformer_, self._remembers_rows, self._keeps_leading_gaps)
+        output = fitted.transform(frame[self._columns])
+        return output.set_axis(list(map(flat_label, output.columns)), axis=1)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The output's column names."""
