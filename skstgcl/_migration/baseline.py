@@ -1,5 +1,7 @@
 """Linear centres and profiles, put on the log scale."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import ndtri
 
@@ -13,6 +15,7 @@ from skstgcl._scoring.model import System
 from skstgcl._validation.kinds import ERRORS, UNKNOWN
 
 _QUARTILE = float(ndtri(0.75))
+_NOISE_POWER, _LEAST_NOISE = 0.75, 0.4  # format 1 flattened and cut its profile of the noise
 _MOST_LONE_ERROR = 3.0  # format 1 took a series' spikes for a third of their height
 
 
@@ -28,6 +31,19 @@ def on_log_scale(size: np.ndarray, series: SavedSeries, transform: Transform) ->
     """What a rise of this size from the centre comes to; 0 where there is no unit."""
     reference = transform.knee + np.abs(series.centre)
     return np.log1p(size / np.where(reference > 0, reference, np.inf)).astype(np.float32)
+
+
+def spread_through_day(series: SavedSeries, transform: Transform, n_rows: int) -> np.ndarray:
+    """(time, metric, node), on the log scale, where the same noise counts for more in a trough."""
+    seconds = np.linspace(0, DAY, n_rows)
+    level = np.abs(series.centre + _at(series.daily, seconds))
+    level = np.maximum(level, _LEAST_NOISE * series.centre)
+    spread = series.spread * (1 + _at(series.daily_noise, seconds)) ** (1 / _NOISE_POWER)
+    return on_log_scale(spread, replace(series, centre=level), transform)
+
+
+def _at(profile: np.ndarray, seconds: np.ndarray) -> np.ndarray | float:
+    return profile_at(profile, seconds, DAY) if len(profile) else 0.0
 
 
 def to_logs(values: np.ndarray, series: SavedSeries, transform: Transform) -> np.ndarray:
@@ -47,6 +63,7 @@ def _transform(series: SavedSeries, system: System) -> Transform:
     typical = np.maximum(np.abs(series.centre), _QUARTILE * series.whole_spread)
     typical = np.where(series.centre == 0, spike, typical)
     knee = constants.KNEE_RATIO ** np.where((kinds == UNKNOWN) | is_signed, 1, -1)
+    knee[is_signed] *= constants.KNEE_RATIO  # all but linear, as their spreads were measured
     slope = np.where(is_signed, constants.LEAST_SCALE, 1) / (1 + knee)
     is_errors = kinds == ERRORS
     knee = np.where(is_errors & (series.centre == 0), constants.LONE_ERROR_KNEE, knee) * typical
@@ -58,11 +75,7 @@ def _transform(series: SavedSeries, system: System) -> Transform:
 def _seasonality(series: SavedSeries, transform: Transform) -> Seasonality:
     centre = to_logs(series.centre[None], series, transform)[0]
     daily = to_logs(series.centre + series.daily, series, transform) - centre
-
-    def daily_part(profile: np.ndarray) -> np.ndarray | float:
-        hours = (np.arange(len(series.weekly)) + 0.5) * WEEK / max(len(series.weekly), 1)
-        return profile_at(profile, hours, DAY) if len(profile) else 0.0
-
-    week = to_logs(series.centre + daily_part(series.daily) + series.weekly, series, transform)
-    weekly = (week - centre - daily_part(daily)) * series.weekly.any(axis=0)
+    hours = (np.arange(len(series.weekly)) + 0.5) * WEEK / max(len(series.weekly), 1)
+    week = to_logs(series.centre + _at(series.daily, hours) + series.weekly, series, transform)
+    weekly = (week - centre - _at(daily, hours)) * series.weekly.any(axis=0)
     return without_flat_profiles(Seasonality(centre, daily, weekly, daily[:0], daily[:0]))

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from skstgcl import _saving
-from skstgcl._migration.model import HIDDEN_CHANNELS, convert_model, convert_offset
+from skstgcl._migration.model import HIDDEN_CHANNELS, convert_model
+from skstgcl._migration.threshold import convert_offset
 
 _NEW_PARAMETERS = {
     "hidden_channels": HIDDEN_CHANNELS,

@@ -11,6 +11,7 @@ from skstgcl import _saving
 from skstgcl._migration.baseline import convert_baseline
 from skstgcl._migration.noise import draw_deviations
 from skstgcl._migration.series import SavedSeries
+from skstgcl._migration.threshold import limited_unrest
 from skstgcl._scoring import regression
 from skstgcl._scoring.harm import Harm
 from skstgcl._scoring.model import Model, System
@@ -25,9 +26,6 @@ from skstgcl.nn import weights
 from skstgcl.nn.network import Sizes
 
 HIDDEN_CHANNELS = 16
-DEFAULT_RATE = 0.005  # of format 1
-_DEFAULT_SPAN = pd.Timedelta(days=7)
-_SENSITIVE_SHARE = 0.9
 _GAP_MINUTES = 30
 _LEAST_GAP_ROWS = 10
 
@@ -42,24 +40,14 @@ def convert_model(saved: dict[str, Any]) -> Model:
     steps, rows_per_day = np.ones(len(lasting)), system.clock.rows_in(pd.Timedelta(days=1))
     history, _ = History.learn(baseline, lasting, steps, 0 * steps, max(rows_per_day, 1))
 
-    predictor = _predictor(saved["encoder"], series, system, history.scale, rng)
+    predictor = _predictor(saved["encoder"], history, system, rng)
     calibration = Calibration(history, predictor, "cpu")
     scales = calibration.scales(baseline.transform.least_scale)
     harm = Harm(system.kind_grid, predictor.neighbours, system.may_stop)
     unrest, tail = calibration.score(scales, baseline, harm, system.kind_grid)
+    unrest = limited_unrest(unrest, saved)
     silence = _silence(series, system, saved["horizon"])
     return Model(system, baseline, silence, predictor, scales, unrest, tail, saved["n_rows"])
-
-
-def convert_offset(offset: float, saved: dict[str, Any], model: Model, rate: float) -> float:
-    """An offset that the user or ``contamination`` set keeps its proportion to the automatic.
-
-    Noise has lighter tails than real data, so format 1's default rate gets a threshold just under
-    today's default, which lies well clear of them.
-    """
-    at_rate, usual = model.threshold(rate), _SENSITIVE_SHARE * model.threshold(_DEFAULT_SPAN)
-    automatic = max(at_rate, usual * min(at_rate / model.threshold(DEFAULT_RATE), 1))
-    return float(automatic * offset / saved["threshold"]["alarm"])
 
 
 def _system(saved: dict[str, Any]) -> System:
@@ -70,13 +58,13 @@ def _system(saved: dict[str, Any]) -> System:
 
 def _predictor(
     encoder: dict[str, Any],
-    series: SavedSeries,
+    history: History,
     system: System,
-    scale: np.ndarray,
     rng: np.random.Generator,
 ) -> Predictor:
-    is_live = ~np.isnan(series.centre)
-    sources = regression.choose_sources(series.loadings, is_live, system.numbered_calls)
+    signals = regression.unit_rows(history.recent, history.scale)
+    is_live = signals.any(axis=1).reshape(history.scale.shape)
+    sources = regression.choose_sources(signals, is_live, system.numbered_calls)
     sizes = Sizes(
         *system.schema.shape,
         n_neighbours=len(sources),
@@ -85,9 +73,9 @@ def _predictor(
         window_length=encoder["sizes"]["window_length"],
         block=BLOCK,
     )
-    graph = regression.graph_weights(series.loadings, sources)
+    graph = regression.graph_weights(signals, sources)
     start = weights.draw(encoder["architecture"], sizes, graph, rng)
-    return Predictor(encoder["architecture"], asdict(sizes), start, scale)
+    return Predictor(encoder["architecture"], asdict(sizes), start, history.scale)
 
 
 def _silence(series: SavedSeries, system: System, horizon: int) -> Silence:

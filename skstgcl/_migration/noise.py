@@ -3,7 +3,7 @@
 import numpy as np
 
 from skstgcl._baseline.transform import Transform
-from skstgcl._migration.baseline import on_log_scale
+from skstgcl._migration.baseline import on_log_scale, spread_through_day
 from skstgcl._migration.series import WANDER_LAG, SavedSeries
 
 _MOST_CELLS = 5_000_000
@@ -18,7 +18,7 @@ def draw_deviations(
     """(time, metric, node), on the log scale."""
     n_rows = int(np.clip(_MOST_CELLS // series.spread.size, *_ROWS))
     deviations = _noise(series, n_rows, rng)
-    deviations *= on_log_scale(series.spread, series, transform)
+    deviations *= spread_through_day(series, transform, n_rows)
     heights = on_log_scale(_SPIKE * series.step * series.spikiness, series, transform)
     rows = rng.integers(n_rows, size=(n_rows // _ROWS_PER_SPIKE, *heights.shape))
     usual = np.take_along_axis(deviations, rows, 0)
@@ -35,18 +35,18 @@ def _noise(series: SavedSeries, n_rows: int, rng: np.random.Generator) -> np.nda
     memory = (wander / next_row) ** (1 / (WANDER_LAG - 1))
     slow_share = np.minimum(next_row / memory, 1)
 
-    slow = _correlated(series, n_rows, rng)
+    shape = (n_rows, *spread.shape)
+    slow = _correlated(series.loadings, n_rows, rng).reshape(shape)
     slow *= np.sqrt(1 - memory**2)  # it starts near 0, as the level does
     for row in range(1, n_rows):
         slow[row] += memory * slow[row - 1]
     slow *= np.sqrt(slow_share)
-    slow += np.sqrt(1 - slow_share) * _correlated(series, n_rows, rng)
+    slow += np.sqrt(1 - slow_share) * _correlated(series.step_loadings, n_rows, rng).reshape(shape)
     return slow
 
 
-def _correlated(series: SavedSeries, n_rows: int, rng: np.random.Generator) -> np.ndarray:
-    loadings = series.loadings.astype(np.float32)
+def _correlated(loadings: np.ndarray, n_rows: int, rng: np.random.Generator) -> np.ndarray:
     own_share = (1 - np.square(loadings).sum(axis=1)).clip(0)
     shared = rng.standard_normal((n_rows, loadings.shape[1]), np.float32) @ loadings.T
     own = rng.standard_normal(shared.shape, np.float32) * np.sqrt(own_share)
-    return (shared + own).reshape(n_rows, *series.spread.shape)
+    return shared + own

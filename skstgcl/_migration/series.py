@@ -9,6 +9,9 @@ WANDER_LAG = 30  # rows
 _RIDGE = 0.2  # of format 1's whitening
 _LEAST_WHITENED = 0.3
 _MOST_WANDER = 0.95
+_TRENDING = 0.15
+_MOST_RELIABILITY = 0.9
+_DOUBTED_ROWS = 50
 _LEAST_SPIKINESS = 1.2
 
 
@@ -20,11 +23,14 @@ class SavedSeries:
     unit: np.ndarray  # of the saved deviations; 0 for a constant
     daily: np.ndarray
     weekly: np.ndarray
+    daily_noise: np.ndarray  # the spread's relative change through the day
     spread: np.ndarray  # around the profiles
     step: np.ndarray  # from one row to the next
     spikiness: np.ndarray  # 1 for normal noise; more as rare steps stand out from the usual ones
     wander: np.ndarray  # the autocorrelation at ``WANDER_LAG``
-    loadings: np.ndarray  # (series, factor): the product of two rows is their correlation
+    # (series, factor): the product of two rows is their correlation
+    loadings: np.ndarray
+    step_loadings: np.ndarray  # of what a forecast from the rows before leaves
 
     @classmethod
     def read(cls, model: dict[str, Any]) -> Self:
@@ -35,17 +41,22 @@ class SavedSeries:
         spikiness = np.maximum(1 / np.asarray(change["weight"]), 1)
         # The level's weight is (1 - wander) over the size of the whitened series.
         wander = 1 - level["weight"] * _whitened_size(level["relations"]).reshape(unit.shape)
-        relations = views["error"]["relations"]
+        spread, step = unit / level["scale"], unit * step_unit / change["scale"]
+        # A raw counter, which format 1 took for a level, will leave its history far behind.
+        only_climbs = step * np.sqrt(model["n_rows"]) < _TRENDING * unit
+        reliability = min(_MOST_RELIABILITY, model["n_rows"] / (model["n_rows"] + _DOUBTED_ROWS))
         return cls(
             centre=np.array(baseline["centre"]),
             unit=unit,
             daily=unit * baseline["daily"],
             weekly=unit * baseline["weekly"],
-            spread=unit / level["scale"],
-            step=unit * step_unit / change["scale"],
+            daily_noise=np.asarray(baseline["daily_noise"]),
+            spread=np.where(only_climbs, unit, spread),
+            step=np.where(only_climbs, unit, step),
             spikiness=spikiness,
             wander=np.clip(wander, 0, _MOST_WANDER),
-            loadings=np.asarray(relations["factors"].T * np.sqrt(relations["variances"])),
+            loadings=_loadings(level["relations"], reliability),
+            step_loadings=_loadings(views["error"]["relations"], reliability),
         )
 
     @property
@@ -57,6 +68,12 @@ class SavedSeries:
         """With the seasonality."""
         profiles = [profile for profile in (self.daily, self.weekly) if len(profile)]
         return np.sqrt(self.spread**2 + sum(profile.var(axis=0) for profile in profiles))
+
+
+def _loadings(relations: dict[str, Any], reliability: float) -> np.ndarray:
+    """Correlations hold less well in new rows than in those that they were measured on."""
+    sizes = np.sqrt(reliability * relations["variances"])
+    return np.asarray(relations["factors"].T * sizes, np.float32)
 
 
 def _whitened_size(relations: dict[str, Any]) -> np.ndarray:

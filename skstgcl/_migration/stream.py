@@ -10,8 +10,9 @@ from skstgcl._incidents.ranking import rank
 from skstgcl._incidents.totals import Totals
 from skstgcl._incidents.tracker import Episode, Tracker
 from skstgcl._migration.baseline import to_logs
-from skstgcl._migration.model import DEFAULT_RATE, convert_model, convert_offset
+from skstgcl._migration.model import convert_model
 from skstgcl._migration.series import SavedSeries
+from skstgcl._migration.threshold import DEFAULT_RATE, convert_offset
 from skstgcl._scoring.evidence import surprise
 from skstgcl._scoring.model import Model
 from skstgcl._scoring.run import Run
@@ -79,7 +80,6 @@ def _episode(old: dict[str, Any], series: SavedSeries, model: Model, level: np.n
         onset=fill(empty.onset, tally["onset"]),
         worst=fill(empty.worst, np.where(tally["count"], surprise(tally["peak"]), -1)),
         count=fill(empty.count, tally["count"]),
-        squares=fill(empty.squares, tally["square_total"]),
         sums=fill(empty.sums, np.nan_to_num(at_worst) * tally["count"]),
         at_worst=fill(empty.at_worst, at_worst),
         n_rows=n_rows,

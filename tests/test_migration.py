@@ -1,0 +1,170 @@
+"""Models and streams that the release with format 1 saved, and the rows that they flagged then."""
+
+import io
+import pickle
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+import skops.io
+from helpers import assert_same_scores
+from sklearn.base import clone
+
+from skstgcl import AdaptiveSTGraphDetector, _saving
+from skstgcl.io import read_metrics
+
+pytestmark = pytest.mark.filterwarnings("ignore:The series .* have no data to learn from")
+
+SAVED = Path(__file__).parent / "saved"
+CASES = joblib.load(SAVED / "format-1-cases.joblib")
+SLOW_DB, LOST_TRAFFIC = slice(60, 80), slice(190, 210)
+FAULTY, CALM = (
+    pd.read_csv(io.StringIO(CASES[name]), index_col=0, parse_dates=True).tz_convert("Asia/Tokyo")
+    for name in ("faulty", "calm")
+)
+
+
+def opened(name):
+    return pickle.loads(CASES[name]["saved"])
+
+
+@pytest.fixture(scope="module")
+def detector():
+    return opened("detector")
+
+
+@pytest.mark.parametrize("name", ["detector", "grouped", "baseline", "pipeline"])
+def test_the_same_faults_are_flagged_and_calm_rows_are_not(name):
+    model, was_flagged = opened(name), CASES[name]["was_flagged"]
+    is_flagged = model.predict(FAULTY) == -1
+    # Once centred, a weekend's traffic is too small a change to show, also after a new fit.
+    for fault in [SLOW_DB] if name == "pipeline" else [SLOW_DB, LOST_TRAFFIC]:
+        assert is_flagged[fault].mean() >= was_flagged[fault].mean() > 0.5
+    assert (model.predict(CALM) == -1).mean() < 0.01
+
+
+def test_every_encoder_opens_and_the_detector_flags_the_recorded_fault():
+    saved = joblib.load(SAVED / "format-1.joblib")
+    table = pd.read_csv(SAVED / "format-1.csv", index_col="time", parse_dates=True)
+    X, in_fault = table.drop(columns=list(saved)), np.isin(np.arange(len(table)), range(40, 54))
+    for name, it in saved.items():
+        is_flagged = (it.update(X) - it.offset if "stream" in name else it.decision_function(X)) < 0
+        assert not is_flagged[~in_fault].any(), name
+        assert is_flagged.any() or (table[name][in_fault] < 0).sum() < 2, name
+
+
+def test_parameters_names_and_seasonality_are_kept(detector):
+    kept = {"window_length": 8, "n_heads": 2, "drift_horizon": "12h", "false_alarm_rate": 0.005}
+    added = {"hidden_channels": 16, "metric_kinds": "auto", "scale_to_zero": None}
+    assert (kept | added).items() <= clone(detector).get_params().items()
+    assert detector.graph.target.tolist() == ["api", "auth", "db"]
+    assert list(detector.feature_names_in_) == list(CALM)
+    assert detector.metric_kinds_["ready_pods"] == "capacity"
+    assert len(detector.history_) > 0
+
+    is_seasonal = CALM.columns.str.contains("requests|cpu")
+    expected = detector.observed_and_expected(CALM.tz_convert("UTC"))[1].to_numpy()
+    ratio = expected[:, is_seasonal] / CASES["detector"]["expected"][:, is_seasonal]
+    assert np.median(np.abs(ratio - 1)) < 0.05
+    assert [nodes[0] for nodes in detector.incidents(FAULTY).nodes] == ["db", "api"]
+
+
+def test_an_unfitted_model_gains_the_new_parameters_and_fits():
+    grouped = opened("unfitted")
+    assert grouped.get_params()["detector__metric_kinds"] == "auto"
+    assert set(grouped.set_params(detector__max_epochs=0).fit(CALM).detectors_) == {"front", "back"}
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "n_rows"),
+    [
+        ("api__errors", 5, 4),
+        ("db__errors", 5, 4),
+        ("web__errors", 40, 4),
+        ("db__ready_pods", 1, 20),
+        ("auth__skew", -12, 4),
+        (["auth__requests", "auth__latency", "auth__cpu", "auth__skew"], np.nan, 20),
+    ],
+)
+def test_constant_rare_signed_and_silent_series_are_watched(detector, column, value, n_rows):
+    X = CALM[:80].copy()
+    X.loc[X.index[40 : 40 + n_rows], column] = value
+    (nodes,) = detector.incidents(X).nodes
+    assert nodes[0] == np.ravel(column)[0].split("__")[0]
+
+
+def test_a_short_gap_does_not_page(detector):
+    X = CALM[:80].copy()
+    X.loc[X.index[40:46], X.columns.str.startswith("auth")] = np.nan
+    assert detector.incidents(X).empty
+
+
+@pytest.mark.parametrize(("name", "usual"), [("raised", "detector"), ("raised groups", "grouped")])
+def test_an_offset_that_the_user_tripled_stays_about_that_far_out(name, usual):
+    assert 2.5 < opened(name).offset_ / opened(usual).offset_ <= 3.001
+
+
+def test_the_grouped_offset_is_that_of_its_groups():
+    grouped = opened("grouped")
+    assert grouped.offset_ == pytest.approx(grouped.stream().offset)
+
+
+@pytest.mark.parametrize("name", ["stream", "grouped stream"])
+def test_a_stream_keeps_its_place_and_its_open_incident(name):
+    stream, (start, end, node, metric) = opened(name), CASES[name]["incident"]
+    incident = stream.incident
+    assert (str(incident.start), str(incident.end)) == (start, end)
+    assert (incident.nodes[0], incident.metrics[0], stream.n_rows) == (node, metric, 70)
+    assert incident.changes[0]["observed"] > 3 * incident.changes[0]["expected"]
+    with pytest.raises(ValueError, match="duplicate"):
+        stream.update(FAULTY[69:])
+
+    stream = pickle.loads(pickle.dumps(stream))
+    stream.update(FAULTY[70:150])
+    (closed,) = stream.events
+    assert (closed.start, closed.nodes[0], closed.ending) == (incident.start, node, "recovered")
+    assert FAULTY.index[79] <= closed.end <= FAULTY.index[82]
+
+
+def test_a_stream_keeps_what_it_had_taken_as_normal(detector):
+    deployed = CALM[432:].assign(web__cpu=2 * CALM.web__cpu, db__ready_pods=3)
+    stream = opened("drifted stream")
+    assert (stream.update(deployed) < stream.offset).mean() < 0.02
+    assert {nodes[0] for nodes in detector.incidents(deployed).nodes} & {"web", "db"}
+
+
+@pytest.mark.parametrize("name", ["detector", "grouped", "baseline"])
+def test_a_partial_fit_on_a_day_and_a_new_service(name):
+    X = FAULTY.assign(cache__latency=CALM.db__latency[::-1].to_numpy())
+    model = opened(name)
+    model.set_params(**{"groups": model.groups | {"cache": "back"}} if name == "grouped" else {})
+    is_flagged = model.partial_fit(X[300:]).predict(X[:300]) == -1
+    assert "cache" in model.nodes_
+    assert is_flagged[SLOW_DB].all()
+    assert is_flagged[LOST_TRAFFIC].all()
+    assert is_flagged[100:190].mean() < 0.05
+
+
+def test_every_way_of_opening_and_saving_again_gives_the_same_scores(detector, tmp_path):
+    trusted = ["skstgcl.AdaptiveSTGraphDetector"]
+    joblib.dump(detector, tmp_path / "again")
+    assert detector.__getstate__()["format"] == _saving.FORMAT
+    for other in (
+        skops.io.loads(CASES["detector"]["skops"], trusted=trusted),
+        joblib.load(tmp_path / "again", mmap_mode="r"),
+    ):
+        assert_same_scores(other.decision_function(FAULTY), detector.decision_function(FAULTY))
+
+
+def test_a_command_line_model_reads_files_as_it_did(tmp_path):
+    """Its cells are in "kp/s", whose prefix was dropped then and is applied now."""
+    detector = joblib.load(io.BytesIO(CASES["command line"]["saved"]))
+    assert type(detector) is AdaptiveSTGraphDetector
+    (tmp_path / "new.csv").write_text(text := CASES["command line"]["csv"])
+    frame = read_metrics(tmp_path / "new.csv", like=detector.reading_)
+    assert str(frame.index.tz) == "Asia/Tokyo"
+    assert f"{frame.iloc[0, 0]} kp/s" == text.splitlines()[1].split(",")[1]
+    assert detector.incidents(frame).empty
+    pd.testing.assert_frame_equal(read_metrics(tmp_path / "new.csv", like=frame), frame)
