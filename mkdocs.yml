@@ -9,6 +9,7 @@ theme:
 
 nav:
   - Overview: index.md
+  - From Prometheus to a page: watch.md
   - Input data: input.md
   - Files and Prometheus: files.md
   - Command line: command-line.md
@@ -20,6 +21,7 @@ nav:
   - Saved models: saving.md
   - The method: method.md
   - Constants: constants.md
+  - Real datasets: datasets.md
   - Benchmarks: benchmarks.md
   - The paper's experiments: experiments.md
   - API reference: api.md

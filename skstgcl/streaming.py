@@ -11,6 +11,7 @@ import pandas as pd
 from skstgcl import _migration, _saving
 from skstgcl._incidents.explanation import Explanation
 from skstgcl._incidents.incident import Incident, report
+from skstgcl._incidents.succession import Renumbering, succeed
 from skstgcl._incidents.tracker import Episode, Status, Tracker
 from skstgcl._scoring import chain
 from skstgcl._scoring.model import Model
@@ -41,6 +42,8 @@ class Stream:
         Rows taken so far. Without timestamps, incidents give these row numbers.
     unscored : list
         Columns of the latest update that the model has not learned.
+    last_score : float
+        The score of the latest row, or NaN before the first.
     """
 
     def __init__(self, model: Model, tracker: Tracker, device: str) -> None:
@@ -50,6 +53,9 @@ class Stream:
         self._run = Run()
         self._events: list[tuple[Status, Episode]] = []
         self._last_seen = np.full(len(model.schema.nodes), -1)
+        self.last_score = float("nan")
+        self._evidence = np.full(len(model.schema.nodes), np.nan)  # in the latest row
+        self._leaders: tuple[np.ndarray, pd.Index] = np.empty(0, int), pd.Index([])
         self._zone: str | int | None = None
         self._matched: tuple[pd.Index, Match] | None = None
 
@@ -66,12 +72,14 @@ class Stream:
         stamps = numbers if table.instants is None else table.instants
 
         run, tracker, last_seen = copy.copy(self._run), copy.copy(self._tracker), self._last_seen
-        scores = []
+        scores, leaders = [], []
         events: list[tuple[Status, Episode]] = []
         device = choose_device(self._device, must_exist=False)
         for chunk in run.advance(self._model, table, match, device):
             scores.append(chunk.scores)
-            events += tracker.follow(chunk, stamps[chunk.span])[0]
+            changes, leading = tracker.follow(chunk, stamps[chunk.span])
+            events += changes
+            leaders.append(leading)
             seen_at = np.where(chunk.stale_for[:, 0], -1, numbers[chunk.span, None])
             last_seen = np.maximum(last_seen, seen_at.max(axis=0))
         unscored = self._model.unscored(table, match)
@@ -83,11 +91,32 @@ class Stream:
         self.n_rows, self.unscored = self.n_rows + len(numbers), unscored
         self._zone = describe_zone(table.index)
         self._matched = (table.columns, match)
+        self.last_score, self._evidence = float(chunk.scores[-1]), chunk.services[-1].copy()
+        self._leaders = np.concatenate(leaders), table.index
         return np.concatenate(scores)
 
     @property
     def offset(self) -> float:
         return self._tracker.offset
+
+    @property
+    def last_time(self) -> pd.Timestamp | None:
+        """The timestamp of the latest row, if it had one."""
+        last = self._run.last_instant
+        return None if last is None else self._label(np.array([last]))[0]
+
+    @property
+    def node_scores(self) -> pd.Series:
+        """The latest row of the detector's ``node_scores``."""
+        names, numbers = self._model.schema.node_order()
+        return pd.Series(0 - np.log1p(self._evidence[numbers]), names, name="score")
+
+    @property
+    def leading_nodes(self) -> pd.Series:
+        """The detector's ``leading_nodes`` for the rows of the latest update. It is not saved."""
+        numbers, index = self._leaders
+        names = np.array([*self._model.schema.nodes, None], dtype=object)
+        return pd.Series(names[numbers], index, dtype=object, name="node")
 
     @property
     def events(self) -> list[Incident]:
@@ -109,11 +138,7 @@ class Stream:
 
         No other series changes. ``events`` then holds the closed incident.
         """
-        tracker, ongoing = copy.copy(self._tracker), self._tracker.ongoing
-        starts = self._label(np.array([episode.first_stamp for episode in ongoing], int)).tolist()
-        if incident.start not in starts:
-            raise ValueError(f"{incident!r} is not open in this stream. Pass one of its incidents.")
-        episode = ongoing[starts.index(incident.start)]
+        tracker, episode = copy.copy(self._tracker), self._episode_of(incident)
         state = chain.accept(
             self._model, self._run.state, tracker.owned_by(episode), episode.latest
         )
@@ -121,12 +146,49 @@ class Stream:
         self._run, self._tracker = replace(self._run, state=state), tracker
         self._events = [("closed", replace(episode, is_unchanged=True))]
 
+    def take_over(self, previous: "Stream") -> None:
+        """Go on where a stream of an older model stands, as after a refit.
+
+        First update this stream with the rows up to the same timestamp: at least a few dozen, and
+        from before any open incident began. The open incidents of ``previous`` then stay open with
+        their start and blame, and what it had come to take for normal stays normal. Only series
+        that it did not score can open an incident here, which ``events`` then holds.
+
+        ``previous`` does not change, and after an error this stream does not either.
+        """
+        if self._run.last_instant is None or self._run.last_instant != previous._run.last_instant:
+            raise ValueError(
+                "Both streams must have come to the same timestamp, but this one is at "
+                f"{self.last_time} and the previous one at {previous.last_time}."
+            )
+        renumbering = Renumbering.between(previous._model, self._model)
+        tracker, opened, settled = succeed(previous._tracker, self._tracker, renumbering)
+        state = self._run.state
+        for episode, cells in settled:
+            state = chain.accept(self._model, state, cells, episode.latest)
+        self._run, self._tracker = replace(self._run, state=state), tracker
+        self._events = [("opened", episode) for episode in opened]
+
     @property
     def silent(self) -> list[Name]:
         """Nodes with no data in the last three rows."""
         names, numbers = self._model.schema.node_order()
         is_silent = self._last_seen[numbers] < max(self.n_rows - _SILENT_AFTER, 0)
         return names[is_silent].tolist() if self.n_rows else []
+
+    def _episode_of(self, incident: Incident) -> Episode:
+        """It may have been reported rows ago. Several that start in one row differ in services."""
+        nodes, blame = self._model.schema.nodes, incident.explanation.nodes
+        candidates = []
+        for episode in self._tracker.ongoing:
+            numbers = {episode.leader, *np.flatnonzero(episode.has_owned.any(axis=0)).tolist()}
+            services = [nodes[number] for number in numbers]
+            is_concerned = not set(services).isdisjoint(incident.nodes)
+            if is_concerned and self._label(np.array([episode.first_stamp]))[0] == incident.start:
+                candidates.append((blame.reindex(services).sum(), episode))
+        if not candidates:
+            raise ValueError(f"{incident!r} is not open in this stream. Pass one of its incidents.")
+        return max(candidates, key=lambda candidate: candidate[0])[1]
 
     def _match(self, table: Table) -> Match:
         if table.columns is not None and self._matched and table.columns.equals(self._matched[0]):
@@ -169,6 +231,7 @@ class Stream:
             "events": [(status, _saving.to_plain(episode)) for status, episode in self._events],
             "device": self._device,
             "position": (self.n_rows, self._last_seen, self._zone, self.unscored),
+            "latest": (self.last_score, self._evidence),
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -179,3 +242,4 @@ class Stream:
         self._run = Run(**copy.deepcopy(state["run"]))
         self._events = [(status, _saving.from_plain(Episode, e)) for status, e in state["events"]]
         self.n_rows, self._last_seen, self._zone, self.unscored = state["position"]
+        self.last_score, self._evidence = state.get("latest", (self.last_score, self._evidence))

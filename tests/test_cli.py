@@ -123,6 +123,52 @@ def test_fit_passes_its_options_on(run, monkeypatch, flags, parameters, kinds):
     assert joblib.load("model").get_params().items() >= parameters.items()
 
 
+def test_runs_with_a_state_equal_one_long_run(run, system):
+    rows, incidents = [], []
+    for start, stop in [(0, 51), (45, 60), (50, 55), (60, 61), (61, 100)]:
+        as_long(system.test[start:stop]).to_csv("part.csv")
+        rows.append(pd.read_csv(io.StringIO(run("score model part.csv --state rows").out)))
+        incidents.append(run("score model part.csv --state incidents --incidents").out)
+    whole = pd.read_csv(io.StringIO(run("score model test.csv").out))
+    joined = pd.concat([part for part in rows if len(part)], ignore_index=True)
+    pd.testing.assert_frame_equal(joined, whole, check_dtype=False, atol=1e-4, rtol=1e-4)
+    assert [json.loads(line)["ongoing"] for line in incidents[1:]] == [True, True, True, False]
+    last, long = json.loads(incidents[-1]), json.loads(run("score model test.csv --incidents").out)
+    assert [last[key] for key in ("start", "end")] == [long[key] for key in ("start", "end")]
+
+
+def test_a_state_goes_over_to_a_new_model(run, system):
+    for name, rows in [("first", slice(60)), ("next", slice(60, 100)), ("both", slice(55, 100))]:
+        as_long(system.test[rows]).to_csv(name)
+    opened = json.loads(run("score model first --state state --incidents").out)
+    joblib.dump(quick(random_state=1).fit(system.train), "model")
+    flags = "--state state --incidents --service team"
+    assert "Include the rows up to" in run(f"score model next {flags}", status=1).err
+    closed = json.loads(run(f"score model both {flags}").out)
+    assert (closed["start"], closed["ending"]) == (opened["start"], "recovered")
+
+
+def test_the_incident_options(run):
+    assert not run("score model test.csv --incidents --min-duration 1h").out
+    assert json.loads(run("score model test.csv --incidents --cooldown 50 --device cpu").out)[
+        "ongoing"
+    ]
+
+
+@pytest.mark.parametrize(
+    "spans",
+    [
+        "Start,End,why\n2026-01-05 01:00,2026-01-05 01:09,deploy\n",
+        '{"start": "2026-01-05T01:00:00", "end": "2026-01-05T01:09:00", "services": []}\n',
+    ],
+)
+def test_fit_excludes_spans(run, system, spans):
+    Path("spans").write_text(spans)
+    run("fit train.csv --service team -o model --max-epochs 1 --exclude spans --device cpu")
+    reference = quick().fit(system.train, exclude=np.arange(300) // 10 == 6)
+    assert_same_scores(*(d.score_samples(system.test) for d in (joblib.load("model"), reference)))
+
+
 def test_one_late_scrape_is_scored_on_the_training_grid(run, system):
     row = system.test[:1]
     as_long(row.shift(freq="-7s")).to_csv("row.csv")
@@ -176,6 +222,11 @@ def test_fit_summarizes_and_takes_a_graph(run, system):
         ("fit train.csv -o .", "not a regular file"),
         ("fit train.csv -o ./train.csv", "an input of this command"),
         ("report model test.csv -o model", "an input of this command"),
+        ("fit train.csv --exclude test.csv", "test.csv must be a CSV or JSON lines"),
+        ("fit watch.toml --step 1s", "--step is for exports"),
+        ("score model test.csv --cooldown soon", "cooldown must be a duration"),
+        ("score model test.csv --state absent/state", "Cannot write absent/state"),
+        ("score model test.csv --state test.csv", "an input of this command"),
         ("score test.csv model", "test.csv is not a model"),
         ("score cut test.csv", "cut is not a model"),
         ("score list test.csv", "holds a list"),
@@ -195,6 +246,12 @@ def test_an_error_is_one_line_and_comes_before_the_fit(run, monkeypatch, command
     assert message in line
     assert not printed.out
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_another_file_is_not_taken_for_a_state(run):
+    before = Path("train.csv").read_bytes()
+    assert "train.csv is no state" in run("score model test.csv --state train.csv", status=1).err
+    assert Path("train.csv").read_bytes() == before
 
 
 def test_a_usage_error_is_one_line(capsys):
@@ -218,9 +275,10 @@ def test_a_fit_that_dies_while_saving_keeps_the_old_model(run, monkeypatch, fail
         assert Path("model").read_bytes() == before[Path("model")]  # as a kill would leave it
         raise failure
 
-    monkeypatch.setattr(AdaptiveSTGraphDetector, "fit", lambda self, X: self)
+    monkeypatch.setattr(AdaptiveSTGraphDetector, "fit", lambda self, X, **_: self)
     monkeypatch.setattr(joblib, "dump", dump)
-    run("fit train.csv --service team -o model", status)
+    line = run("fit train.csv --service team -o model", status).err
+    assert line.endswith("Interrupted.\n" if status == 130 else "error: model: full.\n")
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 

@@ -4,9 +4,7 @@ import base64
 import json
 import logging
 import re
-import shutil
 import socket
-import subprocess
 import threading
 import traceback
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -17,6 +15,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import requests
+import servers
 from urllib3.util import retry
 
 from skstgcl.io import query_prometheus, read_metrics
@@ -70,41 +69,11 @@ def pauses(monkeypatch):
 
 @pytest.fixture(scope="module")
 def prometheus(tmp_path_factory):
-    if not (shutil.which("prometheus") and shutil.which("promtool")):
-        pytest.skip("Prometheus is not installed")
-    folder = tmp_path_factory.mktemp("prometheus")
     origin = TIMES[0].timestamp()
-    lines = [
-        f"{name} {value} {origin + second}\n"
-        for name, samples in SCRAPES.items()
-        for second, value in zip(*samples, strict=True)
-    ]
-    (folder / "samples").write_text("".join(lines) + "# EOF\n")
-    (folder / "prometheus.yml").write_text("scrape_configs: []\n")
-    backfill = (
-        "promtool tsdb create-blocks-from openmetrics --max-block-duration=2000h samples data"
-    )
-    subprocess.run(backfill.split(), cwd=folder, check=True, capture_output=True)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = f"127.0.0.1:{free.getsockname()[1]}"
-    command = [
-        "prometheus",
-        "--config.file=prometheus.yml",
-        "--storage.tsdb.path=data",
-        "--storage.tsdb.retention.time=100y",
-        "--query.max-samples=50000",
-        f"--web.listen-address={address}",
-    ]
-    with subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            log = ""
-            while "Server is ready" not in log:
-                line = server.stderr.readline()
-                assert line, log
-                log += line
-            yield f"http://{address}"
-        finally:
-            server.kill()
+    scrapes = {name: (origin + seconds, values) for name, (seconds, values) in SCRAPES.items()}
+    folder, flags = tmp_path_factory.mktemp("prometheus"), ["--query.max-samples=50000"]
+    with servers.prometheus(folder, scrapes, flags=flags) as server:
+        yield server.ready().url
 
 
 def test_a_range_longer_than_one_request_may_be(prometheus):

@@ -9,12 +9,12 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from skstgcl.cli._arguments import READING_OPTIONS, make_parser
+from skstgcl.cli._arguments import READING_OPTIONS, parse
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, by default that of ``sys.argv``, and return its exit status."""
-    parsed = vars(make_parser().parse_args(arguments))
+    parsed = parse(arguments)
     said: set[str] = set()
 
     def say(kind: str, message: object) -> None:
@@ -41,6 +41,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         say("error", f"{error.filename}: {error.strerror}." if error.filename else error)
     except (ValueError, ImportError, FloatingPointError) as error:
         say("error", error)
+    except ExceptionGroup as errors:
+        for fault in errors.exceptions:
+            say("error", fault)
     except MemoryError:
         say("error", "Out of memory. Pass a longer --step, or a shorter --start to --end.")
     else:

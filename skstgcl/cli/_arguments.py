@@ -1,6 +1,8 @@
 """The commands' arguments. This imports nothing slow."""
 
 import argparse
+from collections.abc import Sequence
+from importlib import resources
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -16,6 +18,10 @@ def _share_or_duration(text: str) -> float | str:
         return float(text)
     except ValueError:
         return text
+
+
+def _rows_or_duration(text: str) -> int | str:
+    return int(text) if text.isdecimal() else text
 
 
 def _kinds(text: str) -> str | dict[str, str] | None:
@@ -48,9 +54,51 @@ READING_OPTIONS: dict[str, dict[str, Any]] = {
 }
 
 
+_DEVICE: dict[str, Any] = {"help": "auto, cpu, cuda or cuda:N"}
+_SPAN: dict[str, Any] = {"type": _rows_or_duration, "metavar": "SPAN"}
+_PARAMETERS: dict[str, dict[str, Any]] = {
+    "false_alarm_rate": {
+        "type": _share_or_duration,
+        "metavar": "RATE",
+        "help": "the time between false incidents (default: 7D), or a share of the rows to flag",
+    },
+    "metric_kinds": {
+        "type": _kinds,
+        "metavar": "METRIC=KIND,...",
+        "help": "latency, errors, success, capacity, traffic, resource or unknown, where a name "
+        "misleads; none makes all unknown",
+    },
+    "scale_to_zero": _names("services that may stop without an alarm"),
+    "drift_horizon": _SPAN | {"help": "after which a shift is the new normal (default: 1D)"},
+    "max_epochs": {"type": int, "metavar": "N", "help": "fewer are faster"},
+    "seed": {"type": int, "metavar": "N", "dest": "random_state", "help": "default: 0"},
+    "device": _DEVICE,
+}
+_JOINING: dict[str, dict[str, Any]] = {
+    "min_duration": _SPAN | {"help": "the flagged rows or time that make one (default: 2)"},
+    "cooldown": _SPAN | {"help": "the quiet rows or time that end one (default: 10)"},
+}
+_SHIPPED = {"config": "config.toml", "rules": "rules.yml", "dashboard": "dashboard.json"}
+
+
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"skstgcl: error: {message}. See '{self.prog} --help'.\n")
+
+
+class _PrintShipped(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, _: Any, name: Any, *__: Any) -> None:  # type: ignore[override]
+        print((resources.files("skstgcl.watch") / _SHIPPED[name]).read_text("utf-8"), end="")
+        parser.exit()
+
+
+def parse(arguments: Sequence[str] | None) -> dict[str, Any]:
+    """The options of a group that were given come as one dict, under the group's name."""
+    parsed = vars(make_parser().parse_args(arguments))
+    for key in [key for key in parsed if "." in key]:
+        group, name = key.split(".")
+        parsed[group] = parsed[group] | {name: parsed.pop(key)}
+    return parsed
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -59,52 +107,68 @@ def make_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"skstgcl {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
-    fit, score, report, demo = (
+    watch, accept, fit, score, report, demo = (
         commands.add_parser(name, help=text, description=f"{text[0].upper()}{text[1:]}.")
         for name, text in [
-            ("fit", "learn what is normal from a file of metrics"),
+            ("watch", "score a Prometheus server's metrics live, and export the incidents"),
+            ("accept", "have a watcher take an open incident as the new normal"),
+            ("fit", "learn what is normal from a file of metrics, or from Prometheus"),
             ("score", "print each row's score as CSV, or the incidents as JSON lines"),
             ("report", "write one HTML page with the incidents and their causes"),
             ("demo", "simulate a system, then fit, score and report on it"),
         ]
     )
+    for command in (watch, accept):
+        default = {"nargs": "?", "default": "watch.toml", "help": "default: watch.toml"}
+        command.add_argument("config", metavar="CONFIG", type=Path, **default)  # type: ignore[arg-type]
+    watch.add_argument("--check", action="store_true", help="try the queries once, and exit")
+    watch.add_argument(
+        "--print",
+        action=_PrintShipped,
+        choices=_SHIPPED,
+        default=argparse.SUPPRESS,
+        help="print a first configuration, the alert rules or the Grafana dashboard, and exit",
+    )
+    accept.add_argument("incident", metavar="SERVICE", help="the service to blame, or the id")
+
     for command in (score, report):
         command.add_argument("model", metavar="MODEL", type=Path, help="a trusted file from fit")
+        command.add_argument("--device", **_DEVICE)
+        _add_group(command, "joining", _JOINING, "incidents")
     for command in (fit, score, report):
-        command.add_argument(
-            "file", metavar="FILE", type=Path, help="CSV, TSV, Parquet, or Prometheus's JSON"
-        )
+        forms = "CSV, TSV, Parquet, Prometheus's JSON, or a watcher's .toml to query the server"
+        command.add_argument("file", metavar="FILE", type=Path, help=forms)
         note = None if command is fit else "The default is to read it as the training file was."
-        reading = command.add_argument_group("reading FILE", note)
-        for name, keywords in READING_OPTIONS.items():
-            reading.add_argument(f"--{name.replace('_', '-')}", **keywords)
-    for command, default in [
-        (fit, "model.joblib"),
-        (report, "report.html"),
-        (demo, "skstgcl-demo"),
-    ]:
+        _add_group(command, "reading", READING_OPTIONS, "reading FILE", note)
+    for command, path in [(fit, "model.joblib"), (report, "report.html"), (demo, "skstgcl-demo")]:
         command.add_argument(
-            "-o", "--output", type=Path, default=default, metavar="PATH", help=f"default: {default}"
+            "-o", "--output", type=Path, default=path, metavar="PATH", help=f"default: {path}"
         )
     fit.add_argument(
         "--graph", type=Path, metavar="CSV", help="known calls, in columns source and target"
     )
     fit.add_argument(
-        "--false-alarm-rate",
-        type=_share_or_duration,
-        metavar="RATE",
-        help="the time between false incidents (default: 7D), or the share of normal rows to flag",
+        "--exclude", type=Path, metavar="CSV", help="spans to leave out, in columns start and end"
     )
-    fit.add_argument(
-        "--metric-kinds",
-        type=_kinds,
-        default="auto",
-        metavar="METRIC=KIND,...",
-        help="latency, errors, success, capacity, traffic, resource or unknown, where a name "
-        "misleads; none makes all unknown",
-    )
-    fit.add_argument("--scale-to-zero", **_names("services that may stop without an alarm"))
-    fit.add_argument("--max-epochs", type=int, metavar="N", help="fewer are faster")
-    fit.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
+    _add_group(fit, "parameters", _PARAMETERS, "the model")
     score.add_argument("--incidents", action="store_true", help="print incidents as JSON lines")
+    score.add_argument(
+        "--state", type=Path, metavar="PATH", help="a file in which one run leaves off for the next"
+    )
     return parser
+
+
+def _add_group(
+    command: argparse.ArgumentParser,
+    name: str,
+    options: dict[str, dict[str, Any]],
+    title: str,
+    note: str | None = None,
+) -> None:
+    command.set_defaults(**{name: {}})
+    group = command.add_argument_group(title, note)
+    for option, keywords in options.items():
+        # Else argparse would show the destination.
+        shown = {} if keywords.keys() & {"choices", "action"} else {"metavar": option.upper()}
+        keywords = shown | keywords | {"dest": f"{name}.{keywords.get('dest', option)}"}
+        group.add_argument(f"--{option.replace('_', '-')}", default=argparse.SUPPRESS, **keywords)

@@ -1,63 +1,62 @@
 """One function for each command, with the command's arguments."""
 
-import csv
 import importlib.util
-import sys
-import zlib
 from pathlib import Path
 from typing import Any
 
 import joblib
-import pandas as pd
 
 from skstgcl import AdaptiveSTGraphDetector
-from skstgcl.cli._formats import incidents_as_json, scores_as_csv
-from skstgcl.cli._storage import check_output, load_model, replacing
-from skstgcl.cli._summary import summarize
+from skstgcl._frontend.files import read_columns, replacing
+from skstgcl._frontend.summary import summarize
+from skstgcl.cli._reading import read_history, read_rows, read_spans, source_of
+from skstgcl.cli._scoring import score
+from skstgcl.cli._storage import check_output, load_model
+from skstgcl.cli._watching import accept, watch
 from skstgcl.datasets import make_cloud_metrics
-from skstgcl.io import read_metrics
 from skstgcl.report import render_report
+
+__all__ = ["accept", "demo", "fit", "report", "score", "watch"]
 
 
 def fit(
     file: Path,
     output: Path,
     graph: Path | None,
-    seed: int,
-    metric_kinds: str | dict[str, str] | None = "auto",
-    scale_to_zero: list[str] | None = None,
-    false_alarm_rate: float | str | None = None,
-    max_epochs: int | None = None,
-    **reading: Any,
+    exclude: Path | None,
+    parameters: dict[str, Any],
+    reading: dict[str, Any],
 ) -> None:
-    check_output(output, file, graph)
-    given = {"false_alarm_rate": false_alarm_rate, "max_epochs": max_epochs}
-    detector = AdaptiveSTGraphDetector(
-        graph=graph and _read_calls(graph),
-        metric_kinds=metric_kinds,
-        scale_to_zero=scale_to_zero,
-        random_state=seed,
-        verbose=1,
-    ).set_params(**{name: value for name, value in given.items() if value is not None})
-    frame = _read(file, **reading)
-    print(summarize(frame, metric_kinds), flush=True)
-    detector.fit(frame).set_params(verbose=0)
+    check_output(output, file, graph, exclude)
+    source, spans = source_of(file, reading), exclude and read_spans(exclude)
+    calls = graph and read_columns(graph, ["source", "target"])
+    parameters = (source.config.model if source else {"random_state": 0}) | parameters
+    frame = read_history(file, source, reading)
+    if source and not graph:
+        calls = source.calls(frame.index[-1])
+    detector = AdaptiveSTGraphDetector(graph=calls, verbose=1, **parameters)
+    print(summarize(frame, detector.metric_kinds), flush=True)
+    detector.fit(frame, exclude=spans).set_params(verbose=0)
     detector.reading_ = frame.attrs["reading"]
     with replacing(output) as target:
         joblib.dump(detector, target, compress=3)
     print(f"saved {output}")
 
 
-def score(model: Path, file: Path, incidents: bool, **reading: Any) -> None:
-    text = (incidents_as_json if incidents else scores_as_csv)(*_load(model, file, reading))
-    # Line by line, since one large write does not notice that a pipe was closed.
-    sys.stdout.buffer.writelines(text.encode().splitlines(keepends=True))
-
-
-def report(model: Path, file: Path, output: Path, **reading: Any) -> None:
+def report(
+    model: Path,
+    file: Path,
+    output: Path,
+    device: str | None,
+    joining: dict[str, Any],
+    reading: dict[str, Any],
+) -> None:
     _require_matplotlib()
     check_output(output, model, file)
-    page = render_report(*_load(model, file, reading), title=file.name)
+    source, detector = source_of(file, reading), load_model(model, device)
+    joining = (source.config.incidents if source else {}) | joining
+    frame = read_rows(file, source, reading, detector)
+    page = render_report(detector, frame, title=file.name, **joining)
     with replacing(output) as target:
         target.write(page.encode(errors="replace"))
     print(f"saved {output}")
@@ -76,12 +75,12 @@ def demo(output: Path) -> None:
     data.graph[["source", "target"]].to_csv(calls, index=False)
 
     print(f"$ skstgcl fit {history} --graph {calls} -o {model}")
-    fit(history, model, calls, seed=0)
+    fit(history, model, calls, exclude=None, parameters={}, reading={})
     print(f"\n$ skstgcl report {model} {today} -o {page}")
-    report(model, today, page)
+    report(model, today, page, device=None, joining={}, reading={})
 
-    detector, frame = _load(model, today, {})
-    incidents = detector.incidents(frame)
+    detector = load_model(model, device=None)
+    incidents = detector.incidents(read_rows(today, None, {}, detector))
     print(f"\n{'simulated fault':<42}detected")
     matched = set()
     for fault in data.faults.itertuples():
@@ -91,29 +90,6 @@ def demo(output: Path) -> None:
         told = [f"{i.start:%H:%M}-{i.end:%H:%M} blames {i.nodes[0]}" for i in found.itertuples()]
         print(f"{truth:<42}{'; '.join(told) or 'missed'}")
     print(f"false incidents: {len(incidents) - len(matched)}")
-
-
-def _load(
-    model: Path, file: Path, reading: dict[str, Any]
-) -> tuple[AdaptiveSTGraphDetector, pd.DataFrame]:
-    detector = load_model(model)
-    return detector, _read(file, like=getattr(detector, "reading_", None), **reading)
-
-
-def _read(file: Path, **reading: Any) -> pd.DataFrame:
-    try:
-        return read_metrics(file, **reading)
-    except (ValueError, LookupError, EOFError, zlib.error) as error:
-        raise ValueError(f"{file}: {error}") from error
-
-
-def _read_calls(file: Path) -> pd.DataFrame:
-    try:
-        calls = pd.read_csv(file, sep=None, engine="python", dtype=str, encoding="utf-8-sig")
-        calls = calls.rename(columns=lambda name: name.strip().lower())[["source", "target"]]
-        return calls.dropna(how="all").apply(lambda names: names.str.strip())
-    except (ValueError, KeyError, csv.Error):
-        raise ValueError(f"{file} must be a CSV with the columns source and target.") from None
 
 
 def _require_matplotlib() -> None:

@@ -1,13 +1,8 @@
-"""The files that the commands write, and the model that they read."""
+"""Checks on the files that the commands write, and the model that they read."""
 
 import os
-import secrets
-import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
 
 import joblib
 
@@ -29,24 +24,7 @@ def check_output(path: Path, *inputs: Path | None) -> None:
         raise ValueError(f"Cannot write {path}: {error.strerror}.") from None
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """``path`` holds its old content or all of the new one, whenever the process dies."""
-    path = path.resolve()
-    draft = path.with_name(f".skstgcl-{secrets.token_hex(8)}.tmp")
-    try:
-        with draft.open("xb") as file:
-            if path.exists():
-                shutil.copymode(path, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def load_model(path: Path) -> AdaptiveSTGraphDetector:
+def load_model(path: Path, device: str | None) -> AdaptiveSTGraphDetector:
     refusal = f"{path} is not a model from 'skstgcl fit', or it is damaged."
     with path.open("rb") as file:
         # Text can be a valid pickle that imports a module, so a misplaced CSV is never loaded.
@@ -60,4 +38,4 @@ def load_model(path: Path) -> AdaptiveSTGraphDetector:
         raise ValueError(
             f"{path} holds a {type(detector).__name__}, not an AdaptiveSTGraphDetector."
         )
-    return detector
+    return detector.set_params(device=device) if device else detector

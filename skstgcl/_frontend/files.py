@@ -1,0 +1,84 @@
+"""Writing files so that a crash loses nothing, and reading those that are not metrics."""
+
+import csv
+import os
+import pickle
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import filelock
+import pandas as pd
+
+from skstgcl import _saving
+
+DRAFTS = ".skstgcl-*.tmp"
+_LOCK_SECONDS = 1  # outlasts a command that only looks whether the lock is held
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """``path`` holds its old content or all of the new one, whenever the process dies."""
+    target = path.resolve()
+    draft = target.with_name(DRAFTS.replace("*", secrets.token_hex(8)))
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        # A full disk names no file, and any other fault names the draft.
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(path: Path, refusal: str) -> Iterator[None]:
+    """The system frees the lock when the process ends, however it ends."""
+    try:
+        lock = filelock.FileLock(path).acquire(timeout=_LOCK_SECONDS)
+    except filelock.Timeout:
+        raise BlockingIOError(refusal) from None
+    with lock:
+        yield
+
+
+def save_state(path: Path, command: str, state: dict[str, Any]) -> None:
+    with replacing(path) as file:
+        pickle.dump(_saving.stamp() | {"command": command, "state": state}, file, protocol=5)
+
+
+def load_state(path: Path, command: str) -> dict[str, Any] | None:
+    """None before the first save."""
+    if not path.exists():
+        return None
+    refusal = f"{path} is no state of 'skstgcl {command}', or it is damaged. Move it away."
+    with path.open("rb") as file:
+        # Text can be a valid pickle that imports a module, so a misplaced CSV is never loaded.
+        if not file.peek(2).startswith(b"\x80\x05"):
+            raise ValueError(refusal)
+        try:
+            saved = pickle.load(file)
+        except Exception as error:  # a broken pickle can raise anything
+            raise ValueError(f"{path}: {error}" if "skstgcl" in str(error) else refusal) from None
+    if not isinstance(saved, dict) or saved.get("command") != command:
+        raise ValueError(refusal)
+    _saving.check_format(saved)
+    return saved["state"]
+
+
+def read_columns(file: Path, names: list[str]) -> pd.DataFrame:
+    """Text columns of a small CSV that a person wrote."""
+    try:
+        table = pd.read_csv(file, sep=None, engine="python", dtype=str, encoding="utf-8-sig")
+        table = table.rename(columns=lambda name: name.strip().lower())[names]
+        return table.dropna(how="all").apply(lambda cells: cells.str.strip())
+    except (ValueError, KeyError, csv.Error):
+        raise ValueError(f"{file} must be a CSV with the columns {' and '.join(names)}.") from None

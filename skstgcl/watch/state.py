@@ -1,0 +1,91 @@
+"""All that a watcher must remember, and the folder that holds it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import joblib
+import pandas as pd
+
+from skstgcl import AdaptiveSTGraphDetector
+from skstgcl._frontend import files
+from skstgcl.streaming import Stream
+from skstgcl.watch.ledger import Entry, Ledger
+
+_TIMES = ("fitted_at", "refit_at", "read_until")
+_ACCEPT = "accept-"
+
+
+@dataclass
+class State:
+    fingerprint: str  # of the configuration that the model was fitted for
+    detector: AdaptiveSTGraphDetector
+    n_training_rows: int
+    stream: Stream
+    fitted_at: pd.Timestamp
+    refit_at: pd.Timestamp
+    read_until: pd.Timestamp
+    has_scraped: bool
+    ledger: Ledger = field(default_factory=Ledger)
+    unlogged: list[str] = field(default_factory=list)  # lines that the journal may still lack
+
+
+class Folder:
+    """One file holds the whole state, so that a kill leaves it as it was or as it became."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        refusal = f"Another watcher is running on {self.path}. Stop it, or set another state."
+        with files.locked(self.path / "lock", refusal):
+            for draft in self.path.glob(files.DRAFTS):
+                draft.unlink()
+            yield
+
+    def load(self) -> State | None:
+        if (plain := files.load_state(self.path / "state.pickle", "watch")) is None:
+            return None
+        entries = [Entry(**entry) for entry in plain["ledger"].pop("entries")]
+        plain["ledger"] = Ledger(entries, **plain["ledger"])
+        plain |= {name: pd.Timestamp(plain[name], tz="UTC") for name in _TIMES}
+        return State(**plain)
+
+    def save(self, state: State) -> None:
+        """The state comes first. After a kill, the lines that it holds complete the journal."""
+        plain = vars(state) | {name: getattr(state, name).value for name in _TIMES}
+        plain["ledger"] = asdict(state.ledger)
+        files.save_state(self.path / "state.pickle", "watch", plain)
+        if state.unlogged:
+            self._append_once("".join(state.unlogged).encode())
+            state.unlogged = []
+
+    def save_model(self, detector: AdaptiveSTGraphDetector) -> None:
+        """A copy for ``skstgcl report`` and ``skstgcl score``."""
+        with files.replacing(self.path / "model.joblib") as file:
+            joblib.dump(detector, file)
+
+    def request_to_accept(self, number: int) -> Path:
+        (request := self.path / f"{_ACCEPT}{number}").touch()
+        return request
+
+    def requests_to_accept(self) -> dict[str, Path]:
+        return {path.name.removeprefix(_ACCEPT): path for path in self.path.glob(f"{_ACCEPT}*")}
+
+    def _append_once(self, text: bytes) -> None:
+        """Any beginning of ``text`` with which the journal ends is from an earlier attempt."""
+        path = self.path / "incidents.jsonl"
+        try:
+            with path.open("a+b") as file:
+                file.seek(max(0, file.tell() - len(text)))
+                tail, view = file.read(), memoryview(text)
+                n_done = next(n for n in range(len(tail), -1, -1) if tail.endswith(view[:n]))
+                file.write(text[n_done:])
+                file.flush()
+                os.fsync(file.fileno())
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(path)) from error

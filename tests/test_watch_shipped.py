@@ -1,0 +1,188 @@
+"""The presets, the alert rules and the dashboard, as Prometheus itself reads them."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import servers
+
+from skstgcl._validation.kinds import infer_kind
+from skstgcl.cli import main
+from skstgcl.watch.config import read_config
+from skstgcl.watch.source import Source
+
+END = pd.Timestamp("2026-01-05", tz="UTC")
+SECONDS = np.arange(-600, 1, 15)
+POD = 'container="api",image="i",pod="p"'
+RISES = {
+    **{
+        f'{name}_duration_seconds_{series},job="api",app="shop"}}': rise
+        for name, status in [
+            ("http_request", "code"),
+            ("http_server_request", "http_response_status_code"),
+        ]
+        for series, rise in [
+            ('bucket{le="1"', 20),
+            ('bucket{le="+Inf"', 20),
+            (f'count{{{status}="200"', 18),
+            (f'count{{{status}="503"', 2),
+        ]
+    },
+    f"container_cpu_usage_seconds_total{{{POD}}}": 0.5,
+    'container_cpu_usage_seconds_total{image="pause",pod="p"}': 9,
+    f"container_cpu_cfs_throttled_periods_total{{{POD}}}": 1,
+    f"container_cpu_cfs_periods_total{{{POD}}}": 10,
+    'node_cpu_seconds_total{instance="host",mode="idle"}': 0.75,
+    'node_disk_io_time_seconds_total{instance="host"}': 0.2,
+    'node_network_receive_bytes_total{instance="host",device="eth0"}': 100,
+}
+LEVELS = {
+    f"container_memory_working_set_bytes{{{POD}}}": 1000,
+    'node_memory_MemAvailable_bytes{instance="host"}': 6,
+    'node_memory_MemTotal_bytes{instance="host"}': 10,
+    'node_filesystem_avail_bytes{instance="host",fstype="ext4"}': 1,
+    'node_filesystem_size_bytes{instance="host",fstype="ext4"}': 10,
+}
+EXPECTED = {
+    **{
+        ("api", f"{prefix}_{metric}"): pair
+        for prefix in ("http", "server")
+        for metric, pair in [
+            ("latency", ("latency", 0.95)),
+            ("requests", ("traffic", 20)),
+            ("errors", ("errors", 2)),
+        ]
+    },
+    ("api", "container_cpu"): ("resource", 0.5),
+    ("api", "container_memory"): ("resource", 1000),
+    ("api", "container_throttled"): ("resource", 0.1),
+    ("host", "node_cpu"): ("resource", 0.25),
+    ("host", "node_memory"): ("resource", 0.4),
+    ("host", "node_disk_utilization"): ("resource", 0.2),
+    ("host", "node_filesystem"): ("resource", 0.9),
+    ("host", "node_network_receive"): ("traffic", 100),
+}
+
+
+@pytest.fixture(scope="module")
+def prometheus(tmp_path_factory):
+    series = {name: rise * (SECONDS + 1000) for name, rise in RISES.items()}
+    series |= {name: level + 0 * SECONDS for name, level in LEVELS.items()}
+    scrapes = {name: (END.timestamp() + SECONDS, values) for name, values in series.items()}
+    with servers.prometheus(tmp_path_factory.mktemp("prometheus"), scrapes) as server:
+        yield server.ready().url
+
+
+@pytest.fixture
+def shipped(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+    def shipped(name):
+        with pytest.raises(SystemExit, match="0"):
+            main(["watch", "--print", name])
+        return capsys.readouterr().out
+
+    return shipped
+
+
+def row(text):
+    Path("watch.toml").write_text(text)
+    return Source(read_config(Path("watch.toml"))).found(pd.DatetimeIndex([END])).iloc[0]
+
+
+def test_each_preset_gives_the_right_values_and_kinds(prometheus, shipped):
+    presets = '["http", "opentelemetry", "cadvisor", "node_exporter"]'
+    found = row(f'url = "{prometheus}"\npresets = {presets}')
+    assert {name: (infer_kind(name[1]), round(x, 6)) for name, x in found.items()} == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("lines", "service"),
+    [
+        ('presets.http = "app"', "shop"),
+        ('presets = ["http"]\nservice = "job"', "api"),
+        ('presets = ["http"]\nservice = ["app", "service"]', "shop/api"),
+    ],
+)
+def test_a_preset_takes_other_labels(prometheus, shipped, lines, service):
+    assert set(row(f'url = "{prometheus}"\n{lines}').index.unique("service")) == {service}
+
+
+def test_the_first_configuration_works(prometheus, shipped):
+    assert len(row(shipped("config").replace("http://localhost:9090", prometheus))) == 8
+
+
+def test_the_dashboard_and_the_rules_ask_for_what_is_exported(prometheus, shipped):
+    dashboard = json.loads(shipped("dashboard"))
+    queries = [target["expr"] for panel in dashboard["panels"] for target in panel["targets"]]
+    for query in queries:
+        assert servers.fetch(f"{prometheus}/api/v1/query", query=query.replace("$__range", "1h"))
+    manual = (Path(__file__).parents[1] / "docs" / "watch.md").read_text()
+    # test_watch.py holds the manual's table to the exporter.
+    for name in re.findall(r"skstgcl_\w+", " ".join([*queries, shipped("rules")])):
+        assert f"`{name}`" in manual
+
+
+def alerts(name, time, *labels):
+    """Annotations are compared in full, so the test asks for ALERTS."""
+    samples = [{"labels": text, "value": 1} for text in labels]
+    query = f'max by (service) (ALERTS{{alertname="Skstgcl{name}", alertstate="firing"}})'
+    return {"expr": query, "eval_time": f"{time}m", "exp_samples": samples}
+
+
+def test_promtool_checks_and_runs_the_rules(shipped):
+    cases = {
+        "an incident is held while the watcher is away, which is an alert too": (
+            {
+                'incident{service="db",id="1"}': "_ 1x3 stale _x9 1x2 stale",
+                "step_seconds": "60x4 stale _x9 60x20",
+            },
+            [alerts("Incident", time, '{service="db"}') for time in (1, 6, 14, 16)],
+            [alerts("Incident", 0), alerts("Incident", 19)],
+            [alerts("WatcherDown", 6), alerts("WatcherDown", 12, "{}"), alerts("WatcherDown", 16)],
+        ),
+        "one that has closed does not return": (
+            {'incident{service="db",id="1"}': "1x2 stale", "step_seconds": "60x4 stale"},
+            [alerts("Incident", time) for time in (4, 5, 6)],
+        ),
+        "a watcher that was never scraped": ({}, [alerts("WatcherDown", 6, "{}")]),
+        "a stalled watcher": (
+            {
+                "last_row_age_seconds": "60x10 120+60x30",
+                "step_seconds": "60x40",
+                "delay_seconds": "30x40",
+            },
+            [alerts("WatcherStalled", 18), alerts("WatcherStalled", 30, "{}")],
+        ),
+        "failures": (
+            {
+                "missed_incidents_total": "0x9 1x9",
+                "refit_failures_total": "0x9 1+1x9",
+                "save_failures_total": "0x9 1x9",
+            },
+            *(
+                [alerts(name, 5), alerts(name, 15, "{}")]
+                for name in ("IncidentMissed", "RefitsFailing", "SavesFailing")
+            ),
+        ),
+    }
+    tests = [
+        {
+            "name": name,
+            "interval": "1m",
+            "input_series": [{"series": f"skstgcl_{s}", "values": v} for s, v in series.items()],
+            "promql_expr_test": [test for group in groups for test in group],
+        }
+        for name, (series, *groups) in cases.items()
+    ]
+    Path("rules.yml").write_text(shipped("rules"))
+    Path("tests.yml").write_text(json.dumps({"rule_files": ["rules.yml"], "tests": tests}))
+    for arguments in ("check rules rules.yml", "test rules tests.yml"):
+        command = [servers.program("promtool"), *arguments.split()]
+        ended = subprocess.run(command, capture_output=True, text=True)
+        assert ended.returncode == 0, ended.stdout + ended.stderr
