@@ -97,7 +97,7 @@ class TunedThresholdDetector(MetaEstimatorMixin, OutlierMixin, BaseEstimator):
         self.cv = cv
         self.target = target
 
-    def fit(self, X: Any, y: Any, *, exclude: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, *, exclude: Any = None) -> Self:
         """Fit the detector, unless ``cv="prefit"``, and choose its threshold.
 
         ``y`` is one label for each row, as for the detector's ``score``, or a frame of incidents
@@ -155,7 +155,7 @@ class TunedThresholdDetector(MetaEstimatorMixin, OutlierMixin, BaseEstimator):
         """+1 for each normal row and -1 for each anomalous one."""
         return np.where(self.decision_function(X) < 0, -1, 1)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """F1 of the anomalous class at the tuned threshold. ``y`` is as for ``fit``."""
         labels, decision = _read_y(y, X), self.decision_function(X)
         return anomaly_score(labels, decision, metric="f1", sample_weight=sample_weight)
@@ -216,7 +216,7 @@ class TunedThresholdDetector(MetaEstimatorMixin, OutlierMixin, BaseEstimator):
 
 
 def _take(X: Any, rows: np.ndarray | slice) -> Any:
-    return np.asarray(X)[rows] if isinstance(X, list) else getattr(X, "iloc", X)[rows]
+    return getattr(X, "iloc", X)[rows] if hasattr(X, "shape") else np.asarray(X)[rows]
 
 
 def _read_y(y: Any, X: Any) -> np.ndarray:
