@@ -1,7 +1,7 @@
 """The meta-estimator. joblib does all the scheduling."""
 
 import copy
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from functools import partial
 from operator import methodcaller
 from typing import Any, Self
@@ -15,15 +15,17 @@ from sklearn.utils.validation import check_is_fitted
 from skstgcl._base import PanelDetector
 from skstgcl._incidents.explanation import Explanation
 from skstgcl._migration import upgrade_grouped
-from skstgcl._settings import read_calls
+from skstgcl._settings import read_calls, read_rate
 from skstgcl._validation.calls import require_known_node
-from skstgcl._validation.differences import warn_of_other_columns
+from skstgcl._validation.differences import warn_of_unmatched_names
 from skstgcl._validation.schema import Schema
 from skstgcl._validation.spans import excluded_rows
 from skstgcl._validation.table import read_table
 from skstgcl.detector import AdaptiveSTGraphDetector
-from skstgcl.grouped._merging import merge_explanations, merge_scores
+from skstgcl.grouped._merging import merge_explanations, merge_leaders, merge_scores
 from skstgcl.grouped._partition import Partition
+from skstgcl.grouped._sharing import group_params, shared_alarms
+from skstgcl.grouped._split import Split
 from skstgcl.grouped._stream import GroupedStream
 
 
@@ -32,7 +34,8 @@ class GroupedDetector(MetaEstimatorMixin, PanelDetector):
 
     It has the methods of ``AdaptiveSTGraphDetector``. A row is as anomalous as its
     worst group. Each group gets an equal share of the ``false_alarm_rate`` (or of a float
-    ``contamination``), so that more groups do not mean more false alarms.
+    ``contamination``), so that more groups do not mean more false alarms: with four groups, "7D"
+    is 28 days for each.
 
     Parameters
     ----------
@@ -47,7 +50,7 @@ class GroupedDetector(MetaEstimatorMixin, PanelDetector):
     ----------
     detectors_ : dict
         Each group's fitted detector.
-    offset_, nodes_, n_features_in_, feature_names_in_
+    offset_, metric_kinds_, nodes_, n_features_in_, feature_names_in_
         As for the detector.
     """
 
@@ -69,11 +72,31 @@ class GroupedDetector(MetaEstimatorMixin, PanelDetector):
 
     def fit(self, X: Any, y: Any = None, *, exclude: Any = None) -> Self:
         """Fit every group. If one fails, nothing changes."""
-        return self._fit(X, exclude, earlier=None)
+        self._fit(X, exclude, earlier=None)
+        system = next(iter(self.detectors_.values()))._model.system
+        named = self._template().metric_kinds
+        overrides = named if isinstance(named, Mapping) else None
+        warn_of_unmatched_names(self._model.schema, overrides, system.scale_to_zero)
+        return self
 
     def partial_fit(self, X: Any, y: Any = None, *, exclude: Any = None) -> Self:
         """Continue every group that has data in ``X``, and fit new groups."""
         return self._fit(X, exclude, earlier=getattr(self, "_model", None))
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. After a fit, a new ``detector__false_alarm_rate`` holds at once."""
+        if "detector__false_alarm_rate" not in params or not hasattr(self, "_model"):
+            return super().set_params(**params)
+        read_rate(params["detector__false_alarm_rate"])
+        super().set_params(**params)
+        shares = shared_alarms(self._template(), len(self.detectors_))
+        self.detectors_ = {g: copy.copy(d).set_params(**shares) for g, d in self.detectors_.items()}
+        self.offset_ = _mean_offset(self.detectors_)
+        return self
+
+    @property
+    def metric_kinds_(self) -> dict[Any, str]:
+        return {m: kind for d in self._fitted().values() for m, kind in d.metric_kinds_.items()}
 
     def score_samples(self, X: Any) -> np.ndarray:
         """One finite score for each row. Higher is more normal."""
@@ -111,6 +134,10 @@ class GroupedDetector(MetaEstimatorMixin, PanelDetector):
         joined["group"] = [group for group, part in pairs for _ in range(len(part))]
         return joined.sort_values("start", kind="stable", ignore_index=True)
 
+    def leading_nodes(self, X: Any) -> pd.Series:
+        """For each flagged row, the node that the worst group's incident blames; else None."""
+        return merge_leaders(*zip(*self._each(X, _leaders_and_margins), strict=True))
+
     def stream(self, *, min_duration: Any = 2, cooldown: Any = 10) -> GroupedStream:
         """Start scoring rows as they arrive, in this process."""
         start = methodcaller("stream", min_duration=min_duration, cooldown=cooldown)
@@ -121,52 +148,68 @@ class GroupedDetector(MetaEstimatorMixin, PanelDetector):
         return float(np.mean(self._each(X, "score", sample_weight=sample_weight)))
 
     def _fit(self, X: Any, exclude: Any, earlier: Partition | None) -> Self:
-        template = AdaptiveSTGraphDetector() if self.detector is None else self.detector
-        table = read_table(X)
+        template, table = self._template(), read_table(X)
         excluded = excluded_rows(exclude, table.index)
         if earlier:
             schema = earlier.schema.extended(table, ~excluded, limited=False)
         else:
             schema = Schema.learn(table, template.n_nodes, ~excluded, limited=False)
         partition, match = Partition.learn(schema, self.groups, earlier), schema.match(table)
-        known, share = self.detectors_ if earlier else {}, 1 / len(partition.members)
+        known, n_groups = self.detectors_ if earlier else {}, len(partition.members)
         calls = read_calls(template.graph)
         require_known_node(calls, schema.nodes)
         called = {name for call in calls for name in call}
 
         def job(group: Hashable) -> Any:
             nodes = partition.members[group][1].unique(0)
-            params = _share_of(template, share, is_in_graph=not called.isdisjoint(map(str, nodes)))
+            params = group_params(template, n_groups, not called.isdisjoint(map(str, nodes)))
             detector = copy.copy(known[group]) if group in known else clone(template)
             part = partition.part(group, table, match)
             return _job(_fit_group, group, detector.set_params(**params), part, excluded)
 
         fitted = Parallel(self.n_jobs)(map(job, partition.members))
         self._model, self.detectors_ = partition, dict(zip(partition.members, fitted, strict=True))
-        self.offset_ = float(np.mean([detector.offset_ for detector in fitted]))
+        self.offset_ = _mean_offset(self.detectors_)
         return self
 
-    def _fitted(self) -> dict[Hashable, AdaptiveSTGraphDetector]:
-        check_is_fitted(self)
-        return self.detectors_
+    def _template(self) -> AdaptiveSTGraphDetector:
+        return AdaptiveSTGraphDetector() if self.detector is None else self.detector
 
-    def _each(self, X: Any, method: str, **options: Any) -> list[Any]:
+    def _fitted(self) -> dict[Hashable, AdaptiveSTGraphDetector]:
+        """The groups' detectors. Their thresholds move along with an assigned ``offset_``."""
+        check_is_fitted(self)
+        shift = self.offset_ - _mean_offset(self.detectors_)
+        if abs(shift) < 1e-9:
+            return self.detectors_
+        moved = {group: copy.copy(detector) for group, detector in self.detectors_.items()}
+        for detector in moved.values():
+            detector.offset_ += shift
+        return moved
+
+    def _each(self, X: Any, work: str | Callable[..., Any], **options: Any) -> list[Any]:
+        """Call a method, or a function of the detector, on each group's columns."""
         detectors, table = self._fitted(), read_table(X)
-        match = self._model.schema.match(table)
-        warn_of_other_columns(self._model.schema, table, match.unknown, match.missing)
+        systems = {group: detector._model.system for group, detector in detectors.items()}
+        split = Split(self._model, systems, table, self._model.schema.match(table))
+        split.warn()
         return Parallel(self.n_jobs)(
-            _job(methodcaller(method, self._model.part(group, table, match), **options), detector)
+            _job(_call, work, detector, split.part(group), options)
             for group, detector in detectors.items()
         )
 
 
-def _share_of(template: AdaptiveSTGraphDetector, share: float, is_in_graph: bool) -> dict[str, Any]:
-    """A group's parameters. A rate that is no number is left for its detector to refuse."""
-    params = clone(template).get_params(deep=False) | {"n_nodes": None}
-    for name in ("false_alarm_rate", "contamination"):
-        if isinstance(params[name], float):
-            params[name] *= share
-    return params if is_in_graph else params | {"graph": None}
+def _mean_offset(detectors: dict[Hashable, AdaptiveSTGraphDetector]) -> float:
+    return float(np.mean([detector.offset_ for detector in detectors.values()]))
+
+
+def _call(work: Any, detector: AdaptiveSTGraphDetector, X: pd.DataFrame, options: dict) -> Any:
+    return work(detector, X) if callable(work) else getattr(detector, work)(X, **options)
+
+
+def _leaders_and_margins(detector: AdaptiveSTGraphDetector, X: pd.DataFrame) -> tuple[Any, Any]:
+    stream = detector.stream()  # one pass gives both
+    margins = stream.update(X) - stream.offset
+    return stream.leading_nodes, margins
 
 
 def _fit_group(

@@ -21,3 +21,11 @@ def merge_explanations(parts: Sequence[Explanation]) -> Explanation:
     details = pd.concat([part.details for part in parts])
     silent = [node for part in parts for node in part.silent]
     return Explanation(nodes, metrics.iloc[order], details.iloc[order], silent)
+
+
+def merge_leaders(leaders: Sequence[pd.Series], margins: Sequence[np.ndarray]) -> pd.Series:
+    """For each row, the leading node of the group that is worst against its own threshold."""
+    names = np.array([part.to_numpy() for part in leaders], dtype=object)
+    worst = np.where(pd.isna(names), np.inf, margins).argmin(axis=0)
+    chosen = names[worst, np.arange(len(worst))]
+    return pd.Series(chosen, leaders[0].index, dtype=object, name="node")

@@ -5,23 +5,24 @@ from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from skstgcl import _saving
-from skstgcl._validation.differences import warn_of_other_columns
 from skstgcl._validation.names import Name
 from skstgcl._validation.table import read_rows
-from skstgcl.grouped._merging import merge_scores
+from skstgcl.grouped._merging import merge_leaders, merge_scores
 from skstgcl.grouped._partition import Partition
+from skstgcl.grouped._split import Split
 from skstgcl.streaming import Incident, Stream
 
 
 class GroupedStream:
-    """One ``Stream`` for each group, from ``GroupedDetector.stream``.
+    """One ``Stream`` for each group, from ``GroupedDetector.stream``, behind the same methods.
 
     Attributes
     ----------
     streams : dict
-        Each group's stream. Its ``incident`` is the one open in that group.
+        Each group's stream.
     offset : float
         A score below this is an alarm.
     unscored : list
@@ -33,22 +34,43 @@ class GroupedStream:
     def __init__(self, partition: Partition, streams: dict[Hashable, Stream]) -> None:
         self._partition, self.streams = partition, streams
         self.unscored: list[Hashable] = []
+        self._margins: list[np.ndarray] = [np.empty(0)] * len(streams)  # of the latest update
 
     def update(self, rows: Any) -> np.ndarray:
         """As ``Stream.update``."""
-        table, schema = read_rows(rows), self._partition.schema
-        match = schema.match(table, allow_none=self.n_rows > 0)
-        if not self.n_rows or match.unknown != self.unscored:
-            warn_of_other_columns(schema, table, match.unknown, match.missing)
-        # Copies take the rows, so that an error in one group leaves all as they were.
-        streams = {group: copy.copy(stream) for group, stream in self.streams.items()}
-        scores = [s.update(self._partition.part(g, table, match)) for g, s in streams.items()]
-        self.streams, self.unscored = streams, match.unknown
-        return merge_scores(scores, [stream.offset for stream in streams.values()])
+        table, streams = read_rows(rows), self._twins()
+        match = self._partition.schema.match(table, allow_none=self.n_rows > 0)
+        systems = {group: stream._model.system for group, stream in streams.items()}
+        split = Split(self._partition, systems, table, match)
+        scores = [stream.update(split.part(group)) for group, stream in streams.items()]
+        unlearned = [split.label_of(name) for s in streams.values() for name in s.unscored]
+        if not self.n_rows or split.unscored + unlearned != self.unscored:
+            split.warn()
+        self.streams, self.unscored = streams, split.unscored + unlearned
+        self._margins = [part - offset for part, offset in zip(scores, self._offsets, strict=True)]
+        return merge_scores(scores, self._offsets)
+
+    def accept(self, incident: Incident) -> None:
+        """As ``Stream.accept``, in the incident's group."""
+        streams, leader = self._twins(), incident.nodes[0]
+        if leader not in self._partition.group_of:
+            raise ValueError(f"{incident!r} is not open in this stream. Pass one of its incidents.")
+        streams[self._partition.group_of[leader]].accept(incident)
+        self.streams = streams
+
+    def take_over(self, previous: "GroupedStream") -> None:
+        """As ``Stream.take_over``, for each group that both have."""
+        streams = self._twins()
+        for group, earlier in previous.streams.items():
+            if group in streams:
+                streams[group].take_over(earlier)
+            elif earlier.incidents:
+                raise ValueError(f"The new model lacks the group {group!r}, which has an incident.")
+        self.streams = streams
 
     @property
     def offset(self) -> float:
-        return float(np.mean([stream.offset for stream in self.streams.values()]))
+        return float(np.mean(self._offsets))
 
     @property
     def n_rows(self) -> int:
@@ -56,20 +78,63 @@ class GroupedStream:
         return next(iter(self.streams.values())).n_rows
 
     @property
+    def last_time(self) -> pd.Timestamp | None:
+        """The timestamp of the latest row, if it had one."""
+        return next(iter(self.streams.values())).last_time
+
+    @property
+    def last_score(self) -> float:
+        """The score of the latest row, or NaN before the first."""
+        scores = [np.array([stream.last_score]) for stream in self.streams.values()]
+        return float(merge_scores(scores, self._offsets)[0])
+
+    @property
+    def node_scores(self) -> pd.Series:
+        """The latest row of the detector's ``node_scores``."""
+        scores = pd.concat([stream.node_scores for stream in self.streams.values()])
+        return scores.loc[self._partition.schema.node_order()[0]]
+
+    @property
+    def leading_nodes(self) -> pd.Series:
+        """The detector's ``leading_nodes`` for the rows of the latest update. It is not saved."""
+        return merge_leaders([s.leading_nodes for s in self.streams.values()], self._margins)
+
+    @property
     def events(self) -> list[Incident]:
         """The incidents that opened or closed in the latest update, group by group."""
         return [event for stream in self.streams.values() for event in stream.events]
 
     @property
+    def incidents(self) -> list[Incident]:
+        """The incidents that are open now in any group, oldest first."""
+        found = (incident for stream in self.streams.values() for incident in stream.incidents)
+        return sorted(found, key=lambda incident: incident.start)
+
+    @property
     def incident(self) -> Incident | None:
         """The most severe of the incidents that are open now."""
-        open_now = filter(None, (stream.incident for stream in self.streams.values()))
-        return max(open_now, key=lambda incident: incident.severity, default=None)
+        return max(self.incidents, key=lambda incident: incident.severity, default=None)
 
     @property
     def silent(self) -> list[Name]:
         """Nodes with no data in the last three rows."""
         return [node for stream in self.streams.values() for node in stream.silent]
+
+    @property
+    def _offsets(self) -> list[float]:
+        return [stream.offset for stream in self.streams.values()]
+
+    def _twins(self) -> dict[Hashable, Stream]:
+        """Copies with no events take each change, so an error in one leaves all as they were."""
+        twins = {group: copy.copy(stream) for group, stream in self.streams.items()}
+        for twin in twins.values():
+            twin._events = []
+        return twins
+
+    def __copy__(self) -> "GroupedStream":
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
 
     def __getstate__(self) -> dict[str, Any]:
         partition = _saving.to_plain(self._partition)
@@ -77,5 +142,6 @@ class GroupedStream:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         _saving.check_format(state)
-        partition, self.streams, self.unscored = state["state"]
-        self._partition = _saving.from_plain(Partition, partition)
+        partition, streams, unscored = state["state"]
+        GroupedStream.__init__(self, _saving.from_plain(Partition, partition), streams)
+        self.unscored = unscored
