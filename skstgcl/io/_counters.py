@@ -20,8 +20,7 @@ def find_counters(series: list[Samples], options: Options, stored: dict, done: l
         replicas[samples.name.quantity].append(samples.values)
     stems = {name: name.partition("/")[0] for name in replicas}  # of names such as "hits/500"
     listed = options.counters or []
-    with_labels = [name for name in stems if stems[name] in listed]
-    counters = list(dict.fromkeys(listed + with_labels + done))
+    counters = list(dict.fromkeys(listed + [n for n in stems if stems[n] in listed] + done))
     if "counters" in options.given:
         require("counters", [*dict.fromkeys([*stems, *stems.values(), *stored])], options, str)
         return counters

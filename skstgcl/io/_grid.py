@@ -26,7 +26,7 @@ class Grid(NamedTuple):
 
     def last_of_rows(self, stamps: np.ndarray) -> np.ndarray:
         rows = self.at_or_after(stamps)
-        return rows != np.append(rows[1:], rows[-1:] + 1)
+        return rows != np.concatenate([rows[1:], rows[-1:] + 1])
 
     def lifetimes(self, stamps: np.ndarray) -> np.ndarray:
         """In intervals. Once a series is off the grid, jitter must not leave a row empty."""
@@ -91,6 +91,8 @@ def fill(series: list[Samples], grid: Grid, stamps: np.ndarray, options: Options
 
 
 def _merged(replicas: list[Samples], rows: np.ndarray, grid: Grid, merge: str | None) -> np.ndarray:
+    if len(replicas) == 1 and np.array_equal(replicas[0].stamps, rows):
+        return replicas[0].values
     merge = merge or ("sum" if replicas[0].is_rate else "mean")
     combine, start = (np.maximum, -np.inf) if merge == "max" else (np.add, 0.0)
     merged, (n_known, n_due) = np.full(len(rows), start), np.zeros((2, len(rows)))

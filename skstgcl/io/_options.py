@@ -25,6 +25,9 @@ class Options(SimpleNamespace):
             raise ValueError("like must be a frame from skstgcl.io, or its attrs['reading'].")
         self.given = {key: _checked(key, item) for key, item in options.items() if item is not None}
         self.earlier = earlier or {"options": {}}
+        if earlier and "unit_names" not in earlier:  # from a model in format 1
+            self.earlier = {**earlier, "options": {**earlier["options"], "drops_prefixes": True}}
+        options["drops_prefixes"] = False
         super().__init__(**(options | self.earlier["options"] | self.given))
 
 
@@ -55,7 +58,5 @@ def _checked(name: str, value: Any) -> Any:
         try:
             pd.Timestamp(0, tz=(value := str(value)))
         except (KeyError, ValueError):
-            raise ValueError(
-                f"`timezone` {value!r} is unknown. Pass a name such as 'UTC'."
-            ) from None
+            raise ValueError(f"`timezone` {value!r} is unknown. Use one such as 'UTC'.") from None
     return value

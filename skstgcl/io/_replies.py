@@ -53,11 +53,12 @@ def _identity(series: dict[str, Any]) -> frozenset:
 
 def _samples(pairs: list, scrapes: list | None) -> np.ndarray:
     seconds, values = np.array(pairs, float).T
-    times = np.rint(seconds * 1000).astype(np.int64)
+    times, ages = np.rint(seconds * 1000).astype(np.int64), np.zeros(len(pairs))
     if scrapes:
-        return np.c_[times, values, times - np.rint(np.array(scrapes, float)[:, 1] * 1000)]
+        ages = times - np.rint(np.array(scrapes, float)[:, 1] * 1000)
     # With no scrape times, a value that changes at every nth step, and at no other, shows them.
-    changes = times[1:][np.diff(values) != 0]
-    period = np.gcd.reduce(np.diff(changes))
-    is_regular = len(changes) > 2 and np.ptp(times) / 2 / len(changes) < period <= _LOOKBACK_MS
-    return np.c_[times, values, (times - changes[0]) % period if is_regular else 0 * times]
+    elif len(pairs) > 3 and len(changes := times[1:][np.diff(values) != 0]) > 2:
+        period = np.gcd.reduce(np.diff(changes))
+        is_regular = np.ptp(times) / 2 / len(changes) < period <= _LOOKBACK_MS
+        ages = (times - changes[0]) % period if is_regular else ages
+    return np.array([times, values, ages]).T

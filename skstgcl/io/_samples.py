@@ -35,10 +35,10 @@ def collect(series: dict, spare: pd.DataFrame, times: Times, options: Options) -
         stamps = np.concatenate([times.of_series(part.rows) for part in parts])
         values = np.concatenate([part.numbers.values[part.rows] for part in parts])
         rows = np.concatenate([part.rows for part in parts])
-        order = np.argsort(stamps, kind="stable" if options.duplicates else None)
+        order = stamps.argsort(kind="stable" if options.duplicates else None)
         order = order[np.isfinite(values[order])]
         stamps, values, rows = stamps[order], values[order], rows[order]
-        is_new = stamps != np.append(stamps[:1] - 1, stamps[:-1])
+        is_new = stamps != np.concatenate([stamps[:1] - 1, stamps[:-1]])
         clashes = ~is_new[1:] & (values[1:] != values[:-1])
         for label in codes if options.duplicates is None else ():
             if _tells_apart(codes[label][rows], stamps, clashes):
