@@ -12,6 +12,7 @@ import servers
 
 from skstgcl._validation.kinds import infer_kind
 from skstgcl.cli import main
+from skstgcl.cli._arguments import make_parser
 from skstgcl.watch.config import read_config
 from skstgcl.watch.source import Source
 
@@ -126,6 +127,28 @@ def test_the_dashboard_and_the_rules_ask_for_what_is_exported(prometheus, shippe
     # test_watch.py holds the manual's table to the exporter.
     for name in re.findall(r"skstgcl_\w+", " ".join([*queries, shipped("rules")])):
         assert f"`{name}`" in manual
+
+
+def test_the_blocks_of_the_manual(shipped, monkeypatch):
+    manual = (Path(__file__).parents[1] / "docs" / "watch.md").read_text()
+    blocks = {
+        kind: re.findall(rf"```{kind}\n(.*?)```", manual, re.DOTALL)
+        for kind in ("sh", "toml", "yaml")
+    }
+    for line in "".join(blocks["sh"]).splitlines():
+        if "--print" not in line:
+            make_parser().parse_args(line.split()[1:])
+    monkeypatch.setenv("PROMETHEUS_TOKEN", "token")
+    for block in blocks["toml"]:
+        Path("watch.toml").write_text(block)
+        assert read_config(Path("watch.toml")).queries
+    Path("skstgcl.rules.yml").write_text(shipped("rules"))
+    for block, checker in zip(
+        blocks["yaml"], ["promtool check config", "amtool check-config"], strict=True
+    ):
+        Path("block.yml").write_text(block)
+        name, *arguments = checker.split()
+        subprocess.run([servers.program(name), *arguments, "block.yml"], check=True)
 
 
 def alerts(name, time, *labels):

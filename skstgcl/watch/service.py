@@ -1,5 +1,6 @@
 """The running process, and the command that talks to it."""
 
+import gc
 import logging
 import time
 import warnings
@@ -43,6 +44,10 @@ def serve(config: Config) -> None:
         stack.callback(server.server_close)
         stack.callback(server.shutdown)
         log.info("serving /metrics on %s port %d", host, server.server_port)
+        watcher.tick(pd.Timestamp.now("UTC"))
+        # A large poll sets off several full collections, which need not search the libraries.
+        gc.collect()
+        gc.freeze()
         while True:
             watcher.tick(pd.Timestamp.now("UTC"))
             time.sleep(_TICK_SECONDS)
