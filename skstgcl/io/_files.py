@@ -3,7 +3,6 @@
 import csv
 import gzip
 import json
-import mmap
 import os
 import re
 from pathlib import Path
@@ -31,9 +30,7 @@ def read_metrics(
 
 
 def _read_table(path: Path, encoding: str | None, options: dict) -> tuple[pd.DataFrame, dict]:
-    with path.open("rb") as file:
-        can_map = path.is_file() and path.stat().st_size  # not a pipe
-        data: Any = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if can_map else file.read()
+    data = path.read_bytes()
     data = gzip.decompress(data) if data[:2] == b"\x1f\x8b" else data
     if data[:4] == b"PAR1":
         return pd.read_parquet(pa.BufferReader(data)), {}

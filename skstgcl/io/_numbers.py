@@ -13,8 +13,7 @@ from skstgcl.io._units import base_unit, duration
 
 _WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(MISSING, np.nan)
 _GROUPS = {".": ", '\u2019\u00a0\u202f", ",": ". '\u2019\u00a0\u202f"}  # by decimal mark
-_DIGITS, _MINUS = "0123456789", "\u2212"
-_EXPONENT = r"(?:[eE][-+]?\d+)?"
+_DIGITS, _MINUS, _EXPONENT = "0123456789", "\u2212", r"(?:[eE][-+]?\d+)?"
 
 
 class Numbers(NamedTuple):
@@ -27,15 +26,14 @@ class Numbers(NamedTuple):
         return bool(self.is_unread.any() and np.isnan(self.values).all())
 
 
-def read_numbers(column: pd.Series, decimal: str | None) -> Numbers:
+def read_numbers(column: pd.Series, decimal: str | None, drops_prefixes: bool = False) -> Numbers:
     if column.dtype.kind in "biuf":
         return Numbers(column.to_numpy(np.float64, na_value=np.nan))
     text, mark = as_text(column), decimal or "."
     if (plain := _plain(text, mark)) is not None:
         return Numbers(plain)
     text = text.str.strip()
-    is_number = _fits(text, mark)
-    numbers = text[is_number]
+    numbers = text[is_number := _fits(text, mark)]
     # A column has few tails, such as " ms", and trimming is far faster than capturing them.
     tail_codes, tails = pd.factorize(numbers.str.lstrip(f"{_DIGITS}+-.,{_MINUS}{_GROUPS[mark]}"))
     digits = numbers.str.rstrip("".join({*"".join(tails), *_GROUPS[mark]} - set(_DIGITS)))
@@ -43,7 +41,8 @@ def read_numbers(column: pd.Series, decimal: str | None) -> Numbers:
         digits = digits.str.replace(f"[{_GROUPS[mark]}]", "", regex=True)
         mantissas = _plain(digits.str.replace(_MINUS, "-"), mark)
     word_codes, words = pd.factorize(text[~is_number])
-    meanings: list[tuple] = [base_unit(re.sub(f"^{_EXPONENT}", "", t).strip()) for t in tails]
+    spellings = (re.sub(f"^{_EXPONENT}", "", tail).strip() for tail in tails)
+    meanings: list[tuple] = [base_unit(unit, drops_prefixes) for unit in spellings]
     meanings += [duration(cell, mark) or (_WORDS.get(cell.lower()), "") for cell in words]
     factors, units = zip(*meanings, strict=True)
 

@@ -27,7 +27,6 @@ class Options(SimpleNamespace):
         self.earlier = earlier or {"options": {}}
         if earlier and "unit_names" not in earlier:  # from a model in format 1
             self.earlier = {**earlier, "options": {**earlier["options"], "drops_prefixes": True}}
-        options["drops_prefixes"] = False
         super().__init__(**(options | self.earlier["options"] | self.given))
 
 

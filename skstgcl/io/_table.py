@@ -107,7 +107,7 @@ def _read_columns(columns: list[pd.Series], required: list[str], options: Option
     measured, decimal = [], find_decimal(columns, options.decimal)
     mark = f" with this table's decimal mark, {decimal!r}" if decimal else ""
     for column in columns:
-        numbers = read_numbers(column, decimal)
+        numbers = read_numbers(column, decimal, hasattr(options, "drops_prefixes"))
         is_time = (numbers.values[:100] > 6e8).all() and time_columns([column.name], None)
         is_text = numbers.is_text and not _LEDGER_FORM.fullmatch(str(column.iloc[0]))
         if not is_time and (column.name in required or not is_text):

@@ -16,12 +16,15 @@ _PREFIXED = re.compile(
     r"([nμmkKMGTP])(i?)((?:B|p|c|H|io|rd|wr|req|msg|ops?|packets?|events?)/(?:s|sec|m|min)"
     r"|pps|rps|ops|iops|req|FLOPS?|cores?|Hz|Wh?|VA?|Ah?|J|Ω|Pa|bar|g|m|L)"
 )
+_UNSCALED_IN_FORMAT_1 = f"{_PREFIXED.pattern}|(?i:((nano|micro|milli)second|month)s?)"
 RESCALED = {"ms", "B", "b", "B/s", "b/s"}
 
 
-def base_unit(unit: str) -> tuple[float, str]:
+def base_unit(unit: str, drops_prefixes: bool = False) -> tuple[float, str]:
     """The factor to a unit that does not depend on the file, and that unit's name."""
     unit = unicodedata.normalize("NFKC", unit)
+    if drops_prefixes and re.fullmatch(_UNSCALED_IN_FORMAT_1, unit) and not _DATA.fullmatch(unit):
+        return 1.0, unit
     for spelling in (unit, unit.lower().removesuffix("s") if len(unit) > 2 else unit):
         if spelling in _MILLISECONDS:
             return _MILLISECONDS[spelling], "ms"
