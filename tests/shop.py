@@ -73,7 +73,12 @@ def record(hours, faults=(), seed=0, step="2min", weekend=1.0):
         return counts.rolling(2, min_periods=1).mean().to_numpy() / seconds
 
     evening = np.exp(0.6 * np.sin((clock - 13) * np.pi / 12) + 0.15 * np.sin(clock * np.pi / 6))
-    mood = pd.Series(chance() - 0.5).ewm(halflife=3600 / seconds).mean().to_numpy()
+    mood = (
+        pd.Series([0, *chance()[1:] - 0.5])
+        .ewm(halflife=3600 / seconds, adjust=False)
+        .mean()
+        .to_numpy()
+    )
     rest = pd.Series(index.day_of_week > 4).ewm(halflife=3600 / seconds).mean().to_numpy()
     load = dict.fromkeys(CALLS, 0.0)
     load["gateway"] = 80 * evening * np.exp(mood) * weekend**rest

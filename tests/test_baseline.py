@@ -8,6 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skstgcl._baseline import statistics
+from skstgcl._baseline.level import Level
+from skstgcl._validation.kinds import LATENCY
 
 
 def flagged(detector, X):
@@ -90,3 +92,12 @@ def test_run_lengths(mask, carried):
     for is_set in mask:
         expected.append(expected[-1] + 1 if is_set else 0)
     assert statistics.run_lengths(np.array(mask), carried).tolist() == expected[1:]
+
+
+def test_noise_does_not_put_off_a_new_normal():
+    rng, shape = np.random.default_rng(0), (1, 200)
+    kinds, scale = np.full(shape, LATENCY), np.full(shape, 0.13)
+    level = Level.learn(scale, np.full(shape, 0.2), kinds, rows=60, horizon=2880)
+    levels, _, _ = level.apply(rng.normal(1, 0.13, (3200, *shape)).astype(np.float32), {})
+    assert (levels[2800] == 0).all()
+    assert (levels[-1] > 0.7).all()

@@ -166,3 +166,10 @@ def test_services_that_scale_to_zero_may_stop():
     on_call = OnCall(48, params={"scale_to_zero": ["gateway"], "graph": GRAPH})
     assert on_call.pages(Fault("gateway", 50, 2, "silent")).empty
     on_call.is_paged_once_for_each(Fault("postgres", 50, 2, "silent"))
+
+
+def test_metrics_of_unknown_kind_page_too():
+    on_call = OnCall(48, params={"metric_kinds": None})
+    on_call.is_paged_once_for_each(
+        Fault("catalog", 52, 0.5, CPU, 4), Fault("payment", 56, 0.5, LATENCY, 5)
+    )

@@ -87,3 +87,13 @@ def test_mild_incidents_in_the_history_do_not_raise_the_threshold():
             np.mean(quick().fit(data.train).predict(data.test)[data.test_labels == 1] < 0)
         )
     assert recalls[1] > 0.8 * recalls[0] > 0.5
+
+
+def test_silence_pages_however_wild_the_history():
+    index = pd.date_range("2026-01-05", periods=400, freq="min")
+    X = pd.DataFrame(np.random.default_rng(0).normal(100, 1, (400, 3)), index, ["a", "b", "c"])
+    X.iloc[np.r_[50:53, 120:123, 200:202]] *= 9
+    X.iloc[350:380] = np.nan
+    detector = quick().fit(X[:300])
+    assert detector.offset_ < -2
+    assert len(detector.incidents(X[300:])) == 1

@@ -56,7 +56,7 @@ class Baseline:
         n_at_once = max(1, _CELLS_AT_ONCE // (len(steps) * n_metrics))
         for nodes in (slice(first, first + n_at_once) for first in range(0, n_nodes, n_at_once)):
             raw = read(nodes)
-            transform = Transform.learn(raw, steps, kinds[:, nodes], clock.brief_rows)
+            transform = Transform.learn(raw, steps, kinds[:, nodes], clock.window_rows)
             logs = transform.forward(transform.rates(raw, steps, {})[0]).reshape(len(raw), -1)
             least_change = transform.least_change.ravel()
             seasonality, residual = Seasonality.learn(logs, seconds, clock.step or 0, least_change)

@@ -13,6 +13,9 @@ from skstgcl._baseline.transform import State
 from skstgcl._validation.clock import BLOCK
 from skstgcl._validation.kinds import CAPACITY, ERRORS, LATENCY, RESOURCE, SUCCESS, TRAFFIC
 
+# Of a change that the level does not follow: its rows, its smoothed size, and that when it settled.
+_HELD = ("age", "distance", "reach")
+
 
 @dataclass(frozen=True)
 class Level:
@@ -45,7 +48,7 @@ class Level:
 
     def begin(self) -> State:
         zero = np.zeros_like(self.start)
-        return {"level": self.start, "anchor": self.start_anchor, "age": zero, "reach": zero}
+        return {"level": self.start, "anchor": self.start_anchor} | dict.fromkeys(_HELD, zero)
 
     def apply(self, residual: np.ndarray, state: State) -> tuple[np.ndarray, np.ndarray, State]:
         """Return the level that the rows before each row's block have shown, and the anchor."""
@@ -67,7 +70,7 @@ class Level:
     def accept(self, state: State, values: np.ndarray) -> State:
         """Take ``values`` as the new normal, where they are not NaN."""
         state, keeps = state or self.begin(), np.isnan(values)
-        new: dict[str, Any] = {"level": values, "anchor": values, "age": 0, "reach": 0}
+        new: dict[str, Any] = {"level": values, "anchor": values} | dict.fromkeys(_HELD, 0)
         return {key: np.where(keeps, state[key], new[key]).astype(np.float32) for key in new}
 
     def _update(
@@ -76,6 +79,7 @@ class Level:
         level: np.ndarray,
         anchor: np.ndarray,
         age: np.ndarray,
+        distance: np.ndarray,
         reach: np.ndarray,
     ) -> State:
         shift = mean - level
@@ -85,11 +89,14 @@ class Level:
         level = np.minimum(np.maximum(wanted, anchor - self.most_fall), anchor + self.most_rise)
         is_held = is_sudden | (level != wanted)
         if not (is_held.any() or age.any()):
-            return {"level": level, "anchor": anchor, "age": age, "reach": reach}
+            return {"level": level, "anchor": anchor} | dict.fromkeys(_HELD, age)
 
         # A series that is still climbing, as leaking memory is, has not found a new normal.
-        climbs = is_held & (size > reach + constants.CLIMB * self.sudden)
-        reach = np.where(climbs, size, reach)
+        rate = np.maximum(BLOCK / (age + BLOCK), self.rate)  # a plain mean, while it is young
+        distance = np.where(is_held, distance + rate * (size - distance), distance)
+        reach = np.where(rate > self.rate, distance, reach)
+        climbs = is_held & (distance > reach + constants.CLIMB * self.sudden)
+        reach = np.where(climbs, distance, reach)
         age = np.where(is_held, age + BLOCK, age - BLOCK * is_gradual).clip(0).astype(np.float32)
         age[climbs] = BLOCK
         is_back = is_sudden & (constants.RETURN * np.abs(mean) < np.minimum(size, self.sudden))
@@ -98,4 +105,5 @@ class Level:
             level = np.where(jumps, mean, level)
             anchor = np.where(jumps, mean * ~is_back, anchor)
             age[jumps] = 0
-        return {"level": level, "anchor": anchor, "age": age, "reach": reach * (age > 0)}
+        held = age, distance * (age > 0), reach * (age > 0)
+        return {"level": level, "anchor": anchor} | dict(zip(_HELD, held, strict=True))

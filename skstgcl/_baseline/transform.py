@@ -25,17 +25,25 @@ class Transform:
     least_change: np.ndarray  # in y: anything smaller does not matter
 
     @classmethod
-    def learn(cls, raw: np.ndarray, steps: np.ndarray, kinds: np.ndarray, brief_rows: int) -> Self:
+    def learn(cls, raw: np.ndarray, steps: np.ndarray, kinds: np.ndarray, window_rows: int) -> Self:
         is_counter = _is_counter(raw, kinds)
         values = _rates(raw, steps, is_counter, np.full(raw.shape[1:], np.nan))
         typical = statistics.median(np.where(values != 0, np.abs(values), np.nan))
-        is_signed = statistics.quantiles(values, 0.25)[0] < 0
-        knee = constants.KNEE_RATIO ** np.where((kinds == UNKNOWN) | is_signed, 1, -1)
+        lowest, low, quartile = statistics.quantiles(values, 0, 1 / constants.KNEE_RATIO, 0.25)
+        is_signed, nears_zero = quartile < 0, lowest <= 2 * typical / constants.KNEE_RATIO
+        # Near zero a logarithm blows noise up, so the knee keeps clear of the noise there.
+        noise = statistics.median(
+            np.where(values[1:] <= low, np.abs(np.diff(values, axis=0)), np.nan)
+        )
+        knee = nears_zero * (2 * constants.KNEE_RATIO * noise - low) / np.where(typical, typical, 1)
+        knee[is_signed | (nears_zero & (kinds == UNKNOWN))] = np.inf
+        knee = knee.clip(1 / constants.KNEE_RATIO, constants.KNEE_RATIO)
         # A centred series has no meaningful zero, and so no relative change.
         slope = np.where(is_signed, constants.LEAST_SCALE, 1) / (1 + knee)
-        transform = cls(is_counter, knee * typical, least_changes(kinds) * slope)
         is_errors = (kinds == ERRORS) & ~is_signed
-        transform.knee[is_errors] = _error_knee(values[:, is_errors], brief_rows)
+        slope[is_errors] = constants.KNEE_RATIO / (1 + constants.KNEE_RATIO)
+        transform = cls(is_counter, knee * typical, least_changes(kinds) * slope)
+        transform.knee[is_errors] = _error_knee(values[:, is_errors], window_rows)
         transform.knee[(~np.isnan(values)).sum(axis=0) < 2] = np.nan
         return transform
 
@@ -60,6 +68,10 @@ class Transform:
     @cached_property
     def least_scale(self) -> np.ndarray:
         return (constants.LEAST_SCALE * self.least_change).astype(np.float32)
+
+    @cached_property
+    def is_nearly_linear(self) -> np.ndarray:
+        return self.least_change < constants.LEAST_CHANGE / 2
 
     @cached_property
     def departure(self) -> np.ndarray:
@@ -113,11 +125,11 @@ def _is_counter(raw: np.ndarray, kinds: np.ndarray) -> np.ndarray:
     return only_resets & is_rising & is_positive & (rises_often | (kinds == ERRORS))
 
 
-def _error_knee(errors: np.ndarray, brief_rows: int) -> np.ndarray:
+def _error_knee(errors: np.ndarray, window_rows: int) -> np.ndarray:
     """Where errors are rare, a lone one lies well under the knee. Brief runs show its size."""
     has_errors, usual = errors > 0, statistics.median(errors)
     runs = statistics.finished_runs(has_errors)
-    has_lone_errors = ((runs > 0) & (runs <= brief_rows)).sum(axis=0) > 1
+    has_lone_errors = ((runs > 0) & (runs <= window_rows)).sum(axis=0) > 1
     is_often_zero = (errors == 0).any(axis=0) & (statistics.quantiles(errors, 0.75)[0] > 0)
     smallest = np.where(has_errors, errors, np.inf).min(axis=0)
     lone = np.where(has_lone_errors | (is_often_zero & (usual == 0)), smallest, 0)

@@ -11,6 +11,7 @@ from skstgcl._incidents.totals import NEVER, Totals, surprise_before
 from skstgcl._scoring.chain import NEW_ERRORS, SILENT, Chunk
 from skstgcl._scoring.model import Model
 from skstgcl._scoring.silence import STATES
+from skstgcl._validation.kinds import ERRORS
 from skstgcl._validation.names import Name
 
 Labeller = Callable[[np.ndarray], pd.Index]
@@ -62,6 +63,8 @@ def explain(
     schema, system = model.schema, model.system
     blame = rank(model, totals, is_foreign)
     (observed, expected, _), deviation = totals.at_worst, worst_deviation(model, totals)
+    is_count = (system.channel_kinds == ERRORS) & (observed >= 0)
+    expected = np.where(is_count, expected.clip(0), expected)
     direction = np.where(observed < expected, "down", "up").astype(object)
     direction[np.isnan(observed)] = "silent"
 

@@ -15,7 +15,6 @@ from skstgcl._validation.kinds import ERRORS, TRAFFIC, UNKNOWN
 
 _TINY = 1e-30
 _MOST_HOPS = 8
-_OBVIOUS = surprise(np.array([constants.OBVIOUS_Z]))
 
 
 def rank(model: Model, totals: Totals, is_foreign: np.ndarray | bool = False) -> np.ndarray:
@@ -31,9 +30,9 @@ def rank(model: Model, totals: Totals, is_foreign: np.ndarray | bool = False) ->
     blame *= np.logical_not(is_foreign)
 
     series = blame[:SILENT]  # a view
-    # First errors have no scale and count as obvious, so no others may count for more.
-    series[kinds == ERRORS] = np.minimum(series[kinds == ERRORS], _OBVIOUS)
     weight = np.minimum(series / constants.HOLD, 1) * (symptom >= 0)
+    # Errors surprise most where they are rarest, which says nothing of where they come from.
+    series[kinds == ERRORS] = series[kinds == ERRORS].max() * weight[kinds == ERRORS]
     worst_symptoms = (series * (symptom >= 0)).sum(axis=0).max()
     # A caller's count of errors can exceed its callee's, but its share of failing requests cannot.
     traffic = np.nan_to_num(traffic_of(kinds, observed), nan=1.0)

@@ -174,9 +174,11 @@ class Tracker:
         kind = kinds[surprise[:SILENT, node].argmax(), node]
         is_stale = surprise[:, node].argmax() >= len(kinds)
         crept_up = chunk.persistence[row, node] > constants.HOLD * surprise[:, node].sum()
+        # First errors count only once they have gone on, which is some rows after they spread.
+        reach = model.clock.window_rows if kind == ERRORS else model.clock.brief_rows
         for number, episode in reversed(list(enumerate(self.episodes))):
             own_kinds = kinds[self.owned_by(episode)[:SILENT]]
-            is_spreading = episode.spreading_steps <= model.clock.brief_rows
+            is_spreading = episode.spreading_steps <= reach
             if episode.n_flagged < self.min_duration:
                 belongs = node == episode.leader or not episode.quiet_steps
             elif node == episode.leader:

@@ -12,6 +12,7 @@ from skstgcl._baseline.transform import fill_absent_errors
 from skstgcl._scoring import evidence, first_errors
 from skstgcl._scoring.model import Model
 from skstgcl._scoring.predictor import Predicted
+from skstgcl._scoring.threshold import PAST_ANY_THRESHOLD
 from skstgcl._validation.clock import LONG_GAP_STEPS
 from skstgcl._validation.kinds import RESOURCE
 from skstgcl._validation.names import Name
@@ -78,7 +79,7 @@ def apply(
     )
     errors = np.concatenate([deviations.values[:, model.had_no_errors], rows.new_errors], axis=1)
     goes_on, after["errors"] = first_errors.outbreaks(
-        errors, state.get("errors", {}), model.clock.brief_rows, model.horizon
+        errors, state.get("errors", {}), model.clock, model.horizon
     )
     n_known = errors.shape[1] - raw.shape[2]
     sizes[:, model.had_no_errors] = constants.OBVIOUS_Z * goes_on[:, :n_known]
@@ -97,7 +98,12 @@ def apply(
     )
     unrest = evidence.unrest_of(np.minimum(own, model.largest_own), step, recent)
     unrest, after["unrest"] = model.unrest.apply(unrest, state.get("unrest", {}))
+    # These have no size for a history's noise to be measured against, and must always alarm.
+    is_stale = stale >= constants.OBVIOUS_Z
+    is_stale[:, FROZEN] &= system.is_series.sum(axis=0) > 1  # one series may just be at rest
+    is_obvious = goes_on.any(axis=1) | is_stale.any(axis=(1, 2))
     scores = -evidence.system_evidence(services, unrest)
+    scores[is_obvious] = np.minimum(scores[is_obvious], -PAST_ANY_THRESHOLD)
     return (rows, deviations, predicted, stale_for, surprises, services, persistence, scores), after
 
 

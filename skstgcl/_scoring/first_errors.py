@@ -5,10 +5,11 @@ import numpy as np
 from skstgcl import _constants as constants
 from skstgcl._baseline import statistics
 from skstgcl._baseline.transform import State
+from skstgcl._validation.clock import Clock
 
 
 def outbreaks(
-    errors: np.ndarray, state: State, brief_rows: int, horizon: int
+    errors: np.ndarray, state: State, clock: Clock, horizon: int
 ) -> tuple[np.ndarray, State]:
     """Mark the (time, series) errors that go on, up to the horizon.
 
@@ -22,7 +23,8 @@ def outbreaks(
     differs = np.abs(errors - before) > constants.LEAST_SUCCESS_CHANGE * errors
     # A second lone error changes the value too, but only once.
     n_changes = statistics.run_lengths(has_errors & differs & (age > 1), state.get("changes", 0))
-    goes_on = ((age > brief_rows) | (n_changes > 1)) & (age <= horizon)
+    outlasts = age > np.where(n_changes, clock.brief_rows, clock.window_rows)
+    goes_on = (outlasts | (n_changes > 1)) & (age <= horizon)
     return goes_on, {"age": age[-1], "previous": errors[-1], "changes": n_changes[-1]}
 
 

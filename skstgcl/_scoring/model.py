@@ -132,9 +132,7 @@ class Model:
 
     @cached_property
     def largest_size(self) -> np.ndarray:
-        return largest_sizes(
-            self.system.kind_grid, self.scales, self.baseline.transform.least_scale
-        )
+        return largest_sizes(self.system.kind_grid, self.scales, self.baseline.transform)
 
     @cached_property
     def largest_own(self) -> np.ndarray:

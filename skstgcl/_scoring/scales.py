@@ -8,7 +8,7 @@ import numpy as np
 from skstgcl import _constants as constants
 from skstgcl._baseline import statistics
 from skstgcl._baseline.baseline import Baseline
-from skstgcl._baseline.transform import State
+from skstgcl._baseline.transform import State, Transform
 from skstgcl._scoring.evidence import moving_mean
 from skstgcl._scoring.predictor import Predicted
 from skstgcl._validation.clock import BLOCK
@@ -85,10 +85,13 @@ class Scales:
         return factor.repeat(BLOCK, axis=0)[: len(recent)], means[-1]
 
 
-def largest_sizes(kinds: np.ndarray, scales: Scales, least_scale: np.ndarray) -> np.ndarray:
-    """A step in an unknown metric may be harmless, as may one in memory, which restarts move."""
-    is_stock = (kinds == RESOURCE) & (scales.step <= least_scale)
-    return np.where(is_stock | (kinds == UNKNOWN), constants.NOTABLE_Z, np.inf).astype(np.float32)
+def largest_sizes(kinds: np.ndarray, scales: Scales, transform: Transform) -> np.ndarray:
+    """A step may be harmless in memory, which restarts move, and in an unknown metric that is as
+    smooth, or that has no size to compare the step with.
+    """
+    is_stock = np.isin(kinds, [RESOURCE, UNKNOWN]) & (scales.step <= transform.least_scale)
+    is_doubtful = is_stock | ((kinds == UNKNOWN) & transform.is_nearly_linear)
+    return np.where(is_doubtful, constants.NOTABLE_Z, np.inf).astype(np.float32)
 
 
 def held_of(residual: np.ndarray) -> np.ndarray:

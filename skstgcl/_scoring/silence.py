@@ -61,7 +61,8 @@ class Silence:
 
 def grace(clock: Clock) -> np.ndarray:
     """(state, 1): the rows that any service may miss, as with one failed scrape, or repeat."""
-    return np.array([[clock.rows_in_minutes(1)], [max(clock.brief_rows, constants.BRIEF_MINUTES)]])
+    one_scrape = min(clock.rows_in_minutes(1), constants.INCIDENT_ROWS)
+    return np.array([[one_scrape], [clock.window_rows]])
 
 
 def stale_states(raw: np.ndarray, previous: np.ndarray) -> np.ndarray:

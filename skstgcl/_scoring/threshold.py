@@ -36,7 +36,19 @@ class Tail:
         seen = min(_exceeded_by(1 / max(clock.rows_in(rate), 1), self.twice), most)
         n_days = n_rows / max(clock.rows_in(pd.Timedelta(days=1)), 1)
         beyond_unrest = float(np.clip(unrest.most, constants.LEAST_THRESHOLD, most))
-        return max(seen * (1 + constants.SHORT_HISTORY / max(n_days, 0.5)), beyond_unrest)
+        threshold = max(seen * _allowance(n_days), beyond_unrest)
+        if clock.step is None and n_days < 1:
+            # These may be no time series at all, so flag the oddest rows, as scikit-learn expects.
+            return min(threshold, _exceeded_by(2 / n_rows, self.alone))
+        return threshold
+
+
+def _allowance(n_days: float) -> float:
+    """A short history has not shown how far normal rows go."""
+    return 1 + constants.SHORT_HISTORY / max(n_days, 0.5)
+
+
+PAST_ANY_THRESHOLD = constants.MOST_THRESHOLD * _allowance(0) + 1e-3
 
 
 def _quantiles(evidence: np.ndarray) -> np.ndarray:

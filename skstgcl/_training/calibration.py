@@ -67,7 +67,7 @@ class Calibration:
     ) -> tuple[Unrest, Tail]:
         lasting, seconds = self.history.lasting[self.first :], self.history.seconds[self.first :]
         anchor = np.zeros(1, np.float32)
-        largest = largest_sizes(kinds, scales, baseline.transform.least_scale)
+        largest = largest_sizes(kinds, scales, baseline.transform)
         unrest, worst = np.empty((2, len(self.recent)))
         is_known, is_off = kinds != UNKNOWN, np.empty((len(self.recent), kinds.shape[1]), bool)
         noise, persistence = State(), State()

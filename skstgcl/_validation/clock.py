@@ -67,8 +67,13 @@ class Clock:
 
     @property
     def brief_rows(self) -> int:
-        """How long one event lasts in a usual ``rate()`` window, and a fault takes to spread."""
+        """How long a fault takes to spread."""
         return max(1, self.rows_in_minutes(constants.BRIEF_MINUTES))
+
+    @property
+    def window_rows(self) -> int:
+        """How long a usual ``rate()`` window repeats one event: a few steps, however long."""
+        return max(self.brief_rows, constants.BRIEF_MINUTES)
 
     def warn_of_other_step(self, index: pd.Index) -> None:
         if self.step and isinstance(index, pd.DatetimeIndex) and len(index) >= 10:
