@@ -33,7 +33,7 @@ def test_deviations_show_the_leading_metric(detector, data):
     start, end = data.faults.loc[0, ["start", "end"]]
     display = plotting.DeviationDisplay.from_estimator(detector, data.test, start, end)
     leading = detector.explain(data.test, start, end).metrics.index[0]
-    assert display.axes_[0].get_title() == " · ".join(leading)
+    assert display.axes_[0].get_title("left") == " · ".join(leading)
     np.testing.assert_array_equal(
         display.axes_[0].lines[0].get_ydata(), data.test.loc[display.observed.index, leading]
     )
@@ -57,3 +57,30 @@ def test_200_services_with_long_odd_names_stay_readable(name):
     boxes = [label.get_window_extent() for label in labels]
     assert all(box.count_overlaps(boxes) == 1 for box in boxes)
     assert all(display.figure_.bbox.contains(*corner) for box in boxes for corner in box.corners())
+
+
+def test_overlapping_incidents_have_their_own_lanes_and_a_gap_is_shaded(data):
+    index = data.test.index[:100].delete(slice(80, 90))
+    starts, ends = index[[10, 20, 70]], index[[60, 40, 75]]
+    incidents = pd.DataFrame(
+        {"start": starts, "end": ends, "severity": [3, 2, 1], "nodes": [["a"], ["b"], ["c"]]}
+    )
+    ax = plotting.ScoreTimelineDisplay(
+        scores=pd.Series(-9.0, index), offset=-1, incidents=incidents, nodes=pd.Index([*"abc"])
+    )
+    ax = ax.plot().ax_
+    a, b, c = (text.get_position() for text in ax.texts)
+    assert [a[0], b[0], c[0]] == list(starts)
+    assert a[1] == c[1] > b[1] > ax.transLimits.transform((0, 9))[1]
+    assert "no data" in ax.get_legend_handles_labels()[1]
+
+
+def test_first_errors_and_large_values_are_drawn_readably(detector, calm):
+    X, service = calm[:100].copy(), detector.nodes_[0]
+    X.loc[X.index[80:], (service, "memory")] *= 3
+    X[service, "errors"] = np.where(np.arange(100) >= 80, np.arange(100), np.nan)
+    display = plotting.DeviationDisplay.from_estimator(detector, X, X.index[80], n_metrics=2)
+    axes = {ax.get_title("left").split()[-1]: ax for ax in display.axes_}
+    assert list(axes["errors"].lines[0].get_ydata()[-21:-19]) == [0, 80]
+    display.figure_.draw_without_rendering()
+    assert axes["memory"].get_yticklabels()[-2].get_text().endswith(" G")

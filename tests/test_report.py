@@ -8,11 +8,14 @@ import subprocess
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
+import numpy as np
+import pandas as pd
 import pytest
 from helpers import quick, scaled
 
+from skstgcl import GroupedDetector
 from skstgcl.datasets import make_cloud_metrics
-from skstgcl.report import _page, render_report
+from skstgcl.report import _findings, _wording, render_report
 
 MARKUP = "<i>$\\a$&lt;数\x01"
 
@@ -49,8 +52,8 @@ def case():
 @pytest.fixture(scope="module")
 def html(case):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_page, "_MOST_DETAILED", 2)
-        patch.setattr(_page, "_ROWS_PER_UPDATE", 125)
+        patch.setattr(_findings, "_MOST_DETAILED", 2)
+        patch.setattr(_findings, "_ROWS_PER_UPDATE", 125)
         return render_report(*case, title="</title><script>alert(1)</script>")
 
 
@@ -59,8 +62,10 @@ def test_every_incident_is_listed_and_the_worst_are_explained(case, html):
     page, incidents = Page(html), detector.incidents(X)
     assert len(incidents) > 2
     for incident in incidents.itertuples():
-        ongoing = " (ongoing)" * incident.ongoing
-        assert f"{incident.start} {incident.end}{ongoing} {incident.severity:.2f}" in page.text
+        minutes = (incident.end - incident.start) // pd.Timedelta("1min") + 1
+        ending = "ongoing" if incident.ongoing else incident.ending
+        facts = f"{minutes} min {ending} {incident.severity:.2f}"
+        assert f"{incident.start} {incident.end} {facts}" in page.text
     worst = incidents.nlargest(2, "severity")
     assert page.values("id") == ["incidents", *(f"incident-{n + 1}" for n in worst.index)]
     assert {link[1:] for link in page.values("href")} == set(page.values("id")[1:])
@@ -81,13 +86,97 @@ def test_the_page_is_self_contained_and_names_stay_text(html):
         assert MARKUP[:-1] in "".join(picture.itertext())
 
 
-def test_one_calm_row_with_a_silent_service(case):
+def without(X, rows, columns):
+    X = X.copy()
+    X.loc[X.index[rows], columns] = np.nan
+    return X
+
+
+@pytest.mark.filterwarnings("ignore:X (has|lacks)")
+@pytest.mark.parametrize(
+    ("edit", "verdict", "line"),
+    [
+        (lambda X: X, None, "30 rows, 0 flagged"),
+        (
+            lambda X: X.iloc[[0, 29]],
+            "no data at all for 28 min.",
+            "all services 28 min 1 2026-01-05 00:01:00 to 2026-01-05 00:28:00",
+        ),
+        (lambda X: without(X, [29], X.columns), "no data at all for 1 min.", "all services 1 min"),
+        (
+            lambda X: without(X, [3, 9], "compute-01"),
+            "gaps in the data of compute-01.",
+            "compute-01 2 min 2 2026-01-05 00:03:00",
+        ),
+        (
+            lambda X: X.drop(columns=[("compute-01", "cpu")]),
+            "1 series with missing values.",
+            "compute-01 · cpu 30 min 1",
+        ),
+        (
+            lambda X: X.join(pd.DataFrame({(MARKUP, "cpu"): 1.0}, X.index)),
+            "1 series not scored.",
+            f"learned them: {MARKUP} · cpu.",
+        ),
+    ],
+)
+def test_what_was_not_seen_is_never_passed_off_as_calm(detector, data, edit, verdict, line):
+    X = data.train[:30].set_axis(pd.date_range("2026-01-05", periods=30, freq="min"))
+    page = Page(render_report(detector, edit(X)))
+    doubt = f"No incidents in what was scored. Not everything was seen : {verdict}"
+    assert (doubt if verdict else "No incidents. Timeline") in page.text
+    assert line in page.text
+    assert "i" not in dict(page.tags)
+
+
+@pytest.mark.parametrize("is_grouped", [False, True])
+def test_overlapping_incidents_with_their_changes_and_endings(data, is_grouped):
+    train, X = data.train[:2900], data.train[2900:3200].copy()
+    detector = quick(drift_horizon=120)
+    if is_grouped:
+        detector = GroupedDetector(detector, lambda service: int(service[-1]) % 2)
+    first, second, third = X.columns.unique(0)[:3]
+    X.loc[X.index[20:], (first, "memory")] *= 3
+    X = without(X, slice(60, 90), second)
+    X[third, "errors"] = np.where(np.arange(300) >= 270, np.arange(300), np.nan)
+    text = Page(render_report(detector.fit(train), X)).text
+    assert "3 incidents, 1 still open" in text
+    memory = r"from [\d.]+ billion to [\d.]+ billion"
+    assert re.search(f"overlaps #2 new normal 0.\\d+ {first} {first} · memory up {memory}", text)
+    assert re.search(f"min overlaps #1 recovered 1.\\d+ {second} {second} silent", text)
+    assert re.search(f"ongoing \\S+ {third} {third} · errors up from 0 to 2[7-9]", text)
+    assert f"silent service without data gaps longest gap {second} 30 min 1" in text
+    assert "missing series" not in text
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        (5.98e9, "5.98 billion"),
+        (-2_500_000, "-2.5 million"),
+        (123_456.7, "123,457"),
+        (99.9512, "99.95"),
+        (1.25e-5, "0.0000125"),
+        (0.0, "0"),
+        (1e30, "1e+30"),
+    ],
+)
+def test_numbers(value, text):
+    assert _wording.number(value) == text
+
+
+def test_durations():
+    spans = {"250ms": "250 ms", "90s": "1 min 30 s", "2h5s": "2 h", "26h10min": "1 d 2 h"}
+    assert {span: _wording.duration(pd.Timedelta(span)) for span in spans} == spans
+
+
+def test_incidents_are_joined_as_asked(case):
     detector, X = case
-    row = X[:1].copy()
-    silent = detector.nodes_[0]
-    row[silent] = float("nan")
-    text = Page(render_report(detector, row)).text
-    assert f"No incidents. No data from {silent}." in text
+    joined = detector.incidents(X, min_duration=3, cooldown="4h")
+    assert len(joined) < len(detector.incidents(X))
+    text = Page(render_report(detector, X, min_duration=3, cooldown="4h")).text
+    assert f"{len(joined)} incident" in text
+    assert "No incidents." in Page(render_report(detector, X, min_duration=200)).text
 
 
 def test_rows_need_times(case):

@@ -6,11 +6,14 @@ from collections.abc import Iterable
 from types import ModuleType
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from skstgcl._validation.clock import LONG_GAP_STEPS, Clock
 
 ALARM, DATA, MUTED = "#c0392b", "#1f4e79", "#7f7f7f"
+NO_DATA = "#d9dde2"
+_PLAIN_TICKS = (1e-3, 1e5)
 
 
 def pyplot() -> ModuleType:
@@ -54,6 +57,32 @@ def label_time_axis(ax: Any, index: pd.Index) -> None:
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, tz=index.tz))
     else:
         ax.set_xlabel("row")
+
+
+def label_value_axis(ax: Any) -> None:
+    """Write 6 G for 6e9, and no offset that a reader would have to add."""
+    from matplotlib.ticker import EngFormatter
+
+    if _PLAIN_TICKS[0] <= np.abs(ax.get_ylim()).max() < _PLAIN_TICKS[1]:
+        ax.ticklabel_format(axis="y", style="plain", useOffset=False)
+    else:
+        ax.yaxis.set_major_formatter(EngFormatter())
+
+
+def plot_values(ax: Any, values: pd.Series, **style: Any) -> None:
+    """A line, with a dot for each value that has no neighbour to be joined to."""
+    is_alone = values.notna() & values.shift(1).isna() & values.shift(-1).isna()
+    dots = {"marker": ".", "markersize": 3, "markevery": is_alone.to_numpy()}
+    ax.plot(values.index, values, color=DATA, **style, **(dots if is_alone.any() else {}))
+
+
+def shade_missing(ax: Any, values: pd.Series) -> None:
+    """From the value before each gap to the one after it."""
+    is_missing = values.isna()
+    if is_missing.any():
+        where = is_missing.rolling(3, min_periods=1, center=True).max() > 0
+        place = {"transform": ax.get_xaxis_transform(), "where": where.to_numpy()}
+        ax.fill_between(values.index, 0, 1, color=NO_DATA, lw=0, zorder=0, label="no data", **place)
 
 
 def broken_at_gaps(values: pd.Series | pd.DataFrame) -> Any:

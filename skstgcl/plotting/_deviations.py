@@ -5,7 +5,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from skstgcl._validation.kinds import metric_of
+from skstgcl._validation.names import flat_label
 from skstgcl._validation.spans import require_rows
+from skstgcl._validation.table import read_table
 from skstgcl.detector import AdaptiveSTGraphDetector
 from skstgcl.plotting import _canvas
 
@@ -38,13 +41,13 @@ class DeviationDisplay:
     ) -> Self:
         """Draw the ``n_metrics`` that ``explain(X, start, end)`` blames most."""
         leading = detector.explain(X, start, end).metrics.index[:n_metrics]
-        observed, expected = detector.observed_and_expected(X)
+        observed, expected = SeriesValues(detector, X).of(leading)
         rows = require_rows(observed.index, start, end)
         context = max(_LEAST_CONTEXT, rows.stop - rows.start)
         shown = slice(max(rows.start - context, 0), rows.stop + context // 2)
         return cls(
-            observed=observed[leading].iloc[shown],
-            expected=expected[leading].iloc[shown],
+            observed=observed.iloc[shown],
+            expected=expected.iloc[shown],
             span=(observed.index[rows.start], observed.index[rows.stop - 1]),
         ).plot(axes)
 
@@ -58,14 +61,44 @@ class DeviationDisplay:
             )
         axes = np.ravel(axes)
         observed, expected = map(_canvas.broken_at_gaps, (self.observed, self.expected))
-        nodes, metrics = (_canvas.short_names(level, 48) for level in observed.columns.levels)
+        nodes, metrics = (_canvas.short_names(level, 40) for level in observed.columns.levels)
         for ax, name in zip(axes, observed.columns, strict=True):
-            ax.plot(observed.index, observed[name], color=_canvas.DATA, lw=1, label="observed")
+            _canvas.plot_values(ax, observed[name], lw=1, label="observed")
             ax.plot(expected.index, expected[name], "--", color=_canvas.MUTED, label="expected")
+            _canvas.shade_missing(ax, observed[name])
+            _canvas.label_value_axis(ax)
             ax.axvspan(*self.span, color=_canvas.ALARM, alpha=0.12)
-            ax.set_title(f"{nodes[name[0]]} · {metrics[name[1]]}", fontsize=9)
+            ax.set_title(f"{nodes[name[0]]} · {metrics[name[1]]}", fontsize=9, loc="left")
             ax.margins(x=0)
-        axes[0].legend(loc="best", ncols=2, fontsize=8)
+        handles = {h.get_label(): h for ax in axes for h in ax.get_legend_handles_labels()[0]}
+        place = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0}
+        axes[0].legend(handles=handles.values(), ncols=3, fontsize=8, frameon=False, **place)
         _canvas.label_time_axis(axes[-1], observed.index)
         self.axes_, self.figure_ = axes, axes[0].figure
         return self
+
+
+class SeriesValues:
+    """``observed_and_expected``, with absent errors as the 0 that the detector takes them for."""
+
+    def __init__(self, detector: AdaptiveSTGraphDetector, X: Any) -> None:
+        self.observed, self.expected = detector.observed_and_expected(X)
+        self._kinds, self._X = detector.metric_kinds_, X
+
+    def of(self, series: pd.MultiIndex) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """They may include errors that the fit never saw, which are expected to be 0."""
+        observed = self.observed.reindex(columns=series)
+        for name in series:
+            if name not in self.observed:
+                observed[name] = self._from_input(name)
+            if self._kinds.get(metric_of(name), "errors") == "errors":
+                reports = self.observed[name[0]].notna().any(axis=1)
+                observed[name] = observed[name].mask(observed[name].isna() & reports, 0)
+        return observed, self.expected.reindex(columns=series, fill_value=0.0)
+
+    def _from_input(self, name: tuple[Any, Any]) -> np.ndarray:
+        """A transformer's step may stand before the name."""
+        table = read_table(self._X)
+        labels = [f"__{flat_label(label)}" for label in pd.Index(table.columns)]
+        is_named = [label.endswith(f"__{flat_label(name)}") for label in labels]
+        return table.values[:, np.argmax(is_named)]

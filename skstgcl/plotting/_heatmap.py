@@ -15,7 +15,8 @@ class NodeHeatmapDisplay:
     """A service × time heat map of ``node_scores``, the worst service on top.
 
     Only the ``max_nodes`` worst are shown. Where rows are merged to fit, the worst of them is
-    kept, so a short incident stays visible. Drawing sets ``ax_`` and ``figure_``.
+    kept, so a short incident stays visible. Time with no rows is grey.
+    Drawing sets ``ax_`` and ``figure_``.
     """
 
     def __init__(self, *, node_scores: pd.DataFrame, max_nodes: int = 25) -> None:
@@ -46,7 +47,7 @@ class NodeHeatmapDisplay:
             vmax=max(np.nanmax(cells), 1),
         )
         ax.set_yticks(np.arange(len(worst)) + 0.5, [names[node] for node in worst], fontsize=8)
-        ax.set_ylim(len(worst), 0)
+        ax.set(ylim=(len(worst), 0), facecolor=_canvas.NO_DATA)
         if len(worst) < anomaly.shape[1]:
             ax.set_title(f"The worst {len(worst)} of {anomaly.shape[1]} services", fontsize=10)
         ax.figure.colorbar(mesh, ax=ax, label="anomaly score", pad=0.01)

@@ -8,13 +8,17 @@ from skstgcl._validation.table import read_table
 from skstgcl.detector import AdaptiveSTGraphDetector
 from skstgcl.plotting import _canvas
 
-_MOST_NAMED = 8
+_MOST_NAMED = 12
+_MOST_LANES = 4
+_LANE = 0.1  # shares of the axes
+_CHARACTER = 0.008
 
 
 class ScoreTimelineDisplay:
     """The anomaly score, which is minus ``score_samples``, with the threshold and the incidents.
 
-    The worst incidents carry the name of their leading node. Drawing sets ``ax_`` and ``figure_``.
+    Above the score, each of the worst incidents has a bar with the name of its leading node, so
+    that those which overlap stay apart. Drawing sets ``ax_`` and ``figure_``.
     """
 
     def __init__(
@@ -37,32 +41,38 @@ class ScoreTimelineDisplay:
         """Draw again, on the given axes or in a new figure."""
         ax = _canvas.axes(ax, (11, 3.6))
         line = _canvas.broken_at_gaps(-self.scores)
-        ax.plot(line.index, line, color=_canvas.DATA, linewidth=0.8, label="score")
+        _canvas.plot_values(ax, line, linewidth=0.8, label="score")
         ax.axhline(-self.offset, color=_canvas.ALARM, linestyle="--", lw=1, label="threshold")
         for number, incident in enumerate(self.incidents.itertuples()):
             label = "_" * bool(number) + "incident"
-            ax.axvspan(incident.start, incident.end, color=_canvas.ALARM, alpha=0.2, label=label)
-        ax.margins(x=0.01, y=0.15)
+            ax.axvspan(incident.start, incident.end, color=_canvas.ALARM, alpha=0.15, label=label)
+        _canvas.shade_missing(ax, line)
+        ax.margins(x=0.01)
         self._name_incidents(ax)
         ax.set_ylabel("anomaly score")
-        ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False)
+        ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=4, frameon=False)
         _canvas.label_time_axis(ax, self.scores.index)
         self.ax_, self.figure_ = ax, ax.figure
         return self
 
     def _name_incidents(self, ax: Any) -> None:
-        left, right = ax.get_xlim()
+        """The worst come first, each in the highest lane that has room for its bar and name."""
+        (left, right), (low, high) = ax.get_xlim(), ax.get_ylim()
         names = _canvas.short_names(self.nodes, 20)
-        taken: list[float] = []
+        lanes: list[list[tuple[float, float]]] = [[] for _ in range(_MOST_LANES)]
         for incident in self.incidents.nlargest(_MOST_NAMED, "severity").itertuples():
-            place = (ax.xaxis.convert_units(incident.start) - left) / (right - left)
-            if all(abs(place - other) > 0.12 for other in taken):
-                taken.append(place)
-                ax.annotate(
-                    names[incident.nodes[0]],
-                    (incident.start, incident.severity - self.offset),
-                    xytext=(0, 4),
-                    textcoords="offset points",
-                    ha="left" if place < 0.06 else "right" if place > 0.94 else "center",
-                    fontsize=8,
-                )
+            span, name = (incident.start, incident.end), names[incident.nodes[0]]
+            start, end = ((ax.xaxis.convert_units(time) - left) / (right - left) for time in span)
+            width = _CHARACTER * (len(name) + 1)
+            first = start if start + width < 1 else min(start, end - width)
+            last = max(end, first + width)
+            for number, taken in enumerate(lanes):
+                if all(last < before or first > after for before, after in taken):
+                    taken.append((first, last))
+                    height, along = 1 - _LANE * (number + 0.85), ax.get_xaxis_transform()
+                    bar = {"color": _canvas.ALARM, "lw": 2.5, "capstyle": "projecting"}
+                    ax.hlines(height, *span, transform=along, **bar)
+                    side, at = ("left", span[0]) if start + width < 1 else ("right", span[1])
+                    ax.text(at, height + 0.02, name, ha=side, fontsize=8, transform=along)
+                    break
+        ax.set_ylim(low, low + (high - low) / (1 - _LANE * sum(map(bool, lanes))))

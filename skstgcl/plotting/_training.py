@@ -28,7 +28,7 @@ class TrainingCurveDisplay:
         ax.plot(self.losses["train_loss"], "o-", color=_canvas.DATA, label="training")
         ax.plot(self.losses["valid_loss"], "o-", color=_canvas.ALARM, label="validation")
         ax.xaxis.get_major_locator().set_params(integer=True)
-        ax.set(xlabel="epoch", ylabel="forecast + contrastive loss")
+        ax.set(xlabel="epoch", ylabel="prediction + contrastive loss")
         ax.legend(frameon=False)
         self.ax_, self.figure_ = ax, ax.figure
         return self

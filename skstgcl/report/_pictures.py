@@ -14,7 +14,6 @@ from skstgcl import AdaptiveSTGraphDetector, plotting
 from skstgcl.streaming import Incident
 
 _MOST_SERVICES = 15
-_MOST_SERIES = 4
 _LEAST_CONTEXT = 60
 
 
@@ -24,13 +23,13 @@ def timeline(
     incidents: pd.DataFrame,
     node_scores: pd.DataFrame,
 ) -> str:
-    heights = [2.8, 0.7 + 0.2 * min(node_scores.shape[1], _MOST_SERVICES)]
+    heights = [3.2, 0.7 + 0.2 * min(node_scores.shape[1], _MOST_SERVICES)]
     with _figure(sum(heights)) as figure:
         top, bottom = figure.subplots(2, sharex=True, height_ratios=heights)
         plotting.ScoreTimelineDisplay(
             scores=scores,
             offset=detector.offset_,
-            incidents=incidents.astype({"severity": float}),
+            incidents=incidents,
             nodes=detector.nodes_,
         ).plot(top)
         plotting.NodeHeatmapDisplay(node_scores=node_scores, max_nodes=_MOST_SERVICES).plot(bottom)
@@ -39,16 +38,16 @@ def timeline(
 
 
 def deviations(observed: pd.DataFrame, expected: pd.DataFrame, incident: Incident) -> str:
-    leading = incident.explanation.metrics.index[:_MOST_SERIES]
+    n_series = observed.shape[1]
     first, stop = observed.index.slice_locs(incident.start, incident.end)
     context = max(_LEAST_CONTEXT, stop - first)
     shown = slice(max(first - context, 0), stop + context // 2)
-    with _figure(0.5 + 1.2 * len(leading)) as figure:
+    with _figure(0.5 + 1.2 * n_series) as figure:
         plotting.DeviationDisplay(
-            observed=observed.iloc[shown][leading],
-            expected=expected.iloc[shown][leading],
+            observed=observed.iloc[shown],
+            expected=expected.iloc[shown],
             span=(incident.start, incident.end),
-        ).plot(figure.subplots(len(leading), sharex=True))
+        ).plot(figure.subplots(n_series, sharex=True))
         return _as_address(figure)
 
 
