@@ -179,7 +179,7 @@ def test_first_errors_are_scored_by_their_group(grouped, small, form):
         incidents, _ = grouped.incidents(X), stream.update(X)
     assert all("errors" not in str(warning.message) for warning in caught)
     assert (incidents.group[0], incidents.metrics[0][0]) == ("back", ("compute-02", "errors"))
-    assert (incidents.changes[0][0]["direction"], incidents.ending[0]) == ("up", None)
+    assert (incidents.changes[0][0]["direction"], incidents.ongoing[0]) == ("up", True)
     assert (stream.incident.start, stream.unscored) == (incidents.start[0], [X.columns[-1]])
 
 

@@ -80,8 +80,8 @@ def test_an_unfitted_model_gains_the_new_parameters_and_fits():
 @pytest.mark.parametrize(
     ("column", "value", "n_rows"),
     [
-        ("api__errors", 5, 4),
-        ("db__errors", 5, 4),
+        ("api__errors", 5, 10),
+        ("db__errors", 5, 10),
         ("web__errors", 40, 4),
         ("db__ready_pods", 1, 20),
         ("auth__skew", -12, 4),

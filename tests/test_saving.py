@@ -18,6 +18,7 @@ from sklearn.preprocessing import StandardScaler
 from sktime.transformations.lag import Lag
 
 from skstgcl import AdaptiveSTGraphDetector
+from skstgcl._saving import FORMAT
 from skstgcl.model_selection import make_anomaly_scorer
 from skstgcl.sktime import SktimeTransformer
 
@@ -122,10 +123,12 @@ def test_skops(full, data):
 
 
 def test_committed_models_and_streams_give_their_recorded_scores():
-    saved = joblib.load(SAVED / "format-1.joblib")
-    table = pd.read_csv(SAVED / "format-1.csv", index_col="time", parse_dates=True)
+    """Until a format is released, tests/saved/make.py may write its files again."""
+    saved = joblib.load(SAVED / f"format-{FORMAT}.joblib")
+    table = pd.read_csv(SAVED / f"format-{FORMAT}.csv", index_col="time", parse_dates=True)
     X = table.drop(columns=list(saved))
     assert (table["detector"] < 0).any()
+    assert saved["detector stream"].incident.nodes[0] == saved["grouped stream"].incident.nodes[0]
     for name, it in saved.items():
         decision = it.update(X) - it.offset if "stream" in name else it.decision_function(X)
         assert_same_scores(decision, table[name], err_msg=name)

@@ -63,7 +63,7 @@ def _predictor(
     rng: np.random.Generator,
 ) -> Predictor:
     signals = regression.unit_rows(history.recent, history.scale)
-    is_live = signals.any(axis=1).reshape(history.scale.shape)
+    is_live = np.reshape(signals.any(axis=1), history.scale.shape)
     sources = regression.choose_sources(signals, is_live, system.numbered_calls)
     sizes = Sizes(
         *system.schema.shape,

@@ -74,7 +74,7 @@ class GroupedDetector(MetaEstimatorMixin, PanelDetector):
         """Fit every group. If one fails, nothing changes."""
         self._fit(X, exclude, earlier=None)
         system = next(iter(self.detectors_.values()))._model.system
-        named = self._template().metric_kinds
+        named: Any = self._template().metric_kinds
         overrides = named if isinstance(named, Mapping) else None
         warn_of_unmatched_names(self._model.schema, overrides, system.scale_to_zero)
         return self
