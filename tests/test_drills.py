@@ -29,6 +29,7 @@ class OnCall:
             assert fault.service in (page.nodes[0], None), page
             assert fault.start <= page.start <= fault.start + pd.Timedelta(within), page
             assert abs(page.end - fault.end) <= pd.Timedelta("10min"), page
+            assert page.metrics[0][0] == page.nodes[0] or fault.service is None, page
             assert page.ending == "recovered", page
         return pages
 
@@ -101,14 +102,16 @@ def test_a_calm_week_pages_once_at_most(on_call):
 
 
 def test_first_errors_page_and_a_lone_one_does_not():
-    on_call, series = OnCall(hours=48), ("payment", ERRORS)
-    history = record(48).drop(columns=[series], errors="ignore")
-    detector, X = on_call.detector.fit(history), on_call.rows([], 54)
+    X, series = record(54), ("payment", ERRORS)
+    history, X = X[: at(47.99)].drop(columns=[series], errors="ignore"), X[at(48) :].copy()
+    detector = AdaptiveSTGraphDetector(device="cpu", random_state=0).fit(history)
     X[series] = float("nan")
     X.loc[at(49) : at(49.05), series] = 1 / 240
     X.loc[at(52) : at(52.5), series] = 0.5
+    X.loc[at(52.4), series] = 2
     (page,) = detector.incidents(X).itertuples()
     assert page.metrics[0] == series
+    assert page.changes[0] == {"direction": "up", "observed": 2, "expected": 0}
     assert at(52) <= page.start < at(52.2)
 
 

@@ -7,12 +7,15 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from skstgcl.nn import weights
+
 BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
 
 
 @pytest.fixture
 def run(monkeypatch, tmp_path):
     def run(script, *arguments):
+        monkeypatch.setattr(weights, "ARCHITECTURES", dict(weights.ARCHITECTURES))
         monkeypatch.syspath_prepend(BENCHMARKS)
         options = ["--quick", "--output", str(tmp_path)]
         monkeypatch.setattr(sys, "argv", [script, *map(str, arguments), *options])
@@ -24,8 +27,8 @@ def run(monkeypatch, tmp_path):
 def test_table_on_the_simulator(run, tmp_path):
     run("table.py")
     rows = pd.read_csv(tmp_path / "table-simulated.csv")
-    assert rows.model.nunique() == 12
-    assert rows.average_precision.between(0.01, 1).all()
+    assert rows.model.nunique() == 13
+    assert rows.set_index("model").average_precision["skstgcl"] > 0.15, "chance is 0.05"
     assert (tmp_path / "table-simulated.png").exists()
 
 
@@ -45,6 +48,13 @@ def test_table_on_a_folder_judges_only_labelled_rows(run, small, tmp_path):
     rows = pd.read_csv(tmp_path / "table-real.csv", index_col="model")
     assert rows.loc["z-score", "average_precision"] == 1
     assert rows.loc["skstgcl", "recall"] == 1
+
+
+def test_ablation(run, tmp_path):
+    run("ablation.py")
+    rows = pd.read_csv(tmp_path / "ablation-simulated.csv", index_col="variant")
+    assert len(rows) == 7
+    assert rows.average_precision["full"] != rows.average_precision["no-graph"]
 
 
 def test_figures(run, tmp_path):

@@ -107,7 +107,7 @@ def test_one_outage_is_one_incident_through_a_gap_and_a_lull(detector, calm):
     assert incident.nodes[0] == incident.metrics[0][0] == "compute-04"
     assert 2 / 3 < incident.severity < 1, "two thirds of its time go to waiting"
     assert not incident.ongoing
-    assert detector.incidents(X[:60]).ongoing.tolist() == [True]
+    assert detector.incidents(X[:60])[["ongoing", "ending"]].to_numpy().tolist() == [[True, None]]
 
 
 @pytest.mark.parametrize(("min_duration", "cooldown"), [(1, 0), (2, 10), (15, 3), ("2min", "2h")])

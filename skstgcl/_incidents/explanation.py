@@ -68,10 +68,10 @@ def explain(
     direction = np.where(observed < expected, "down", "up").astype(object)
     direction[np.isnan(observed)] = "silent"
 
-    # A service's silence is shared out among its series.
+    # A service's silence is that of each of its series.
     series, onset = blame[:SILENT].copy(), totals.onset[:SILENT].copy()
     for state, name in enumerate(STATES, start=SILENT):
-        share = blame[state] * system.is_series / system.is_series.sum(axis=0)
+        share = blame[state] * system.is_series
         leads = share > series[:-1]
         series[:-1] += share
         direction[:-1][leads] = name

@@ -93,6 +93,7 @@ def list_incidents(
     return pd.DataFrame(
         [fields for _, *fields in sorted(records, key=lambda fields: fields[0])],
         columns=["start", "end", "severity", "nodes", "metrics", "ongoing", "ending", "changes"],
+        dtype=object,
     ).astype(types)
 
 

@@ -57,6 +57,8 @@ class Totals:
         badness = surprise.astype(float)
         badness[:SILENT] = np.where(is_seen, badness[:SILENT] + 1e-6 * np.abs(values[2]), -1)
         is_worse = badness > self.worst
+        # First errors surprise alike, whatever their number.
+        is_worse[:SILENT] |= (badness == self.worst)[:SILENT] & (values[0] > self.at_worst[0])
         return type(self)(
             self.before,
             self.surprise + surprise,

@@ -37,7 +37,7 @@ class Tail:
         n_days = n_rows / max(clock.rows_in(pd.Timedelta(days=1)), 1)
         beyond_unrest = float(np.clip(unrest.most, constants.LEAST_THRESHOLD, most))
         threshold = max(seen * _allowance(n_days), beyond_unrest)
-        if clock.step is None and n_days < 1:
+        if clock.step is None and n_days < 1 / 4:
             # These may be no time series at all, so flag the oddest rows, as scikit-learn expects.
             return min(threshold, _exceeded_by(2 / n_rows, self.alone))
         return threshold
