@@ -10,8 +10,8 @@ import numpy as np
 from skstgcl._scoring.threads import threads_for
 from skstgcl._validation.clock import BLOCK
 
-_CELLS_AT_ONCE = {"cpu": 120_000, "cuda": 6_000_000}
-_ROWS_AT_ONCE = (32, 512)
+_CELLS_AT_ONCE = {"cpu": 800_000, "cuda": 6_000_000}
+_ROWS_AT_ONCE = (32, 768)
 
 Memory = dict[str, Any]
 """What the network recalls of earlier rows: tensors on its device, or arrays once saved."""
@@ -40,7 +40,7 @@ class Predictor:
         return self.weights["graph.sources"].reshape(-1, *self.scale.shape) % self.scale.shape[1]
 
     def rows_at_once(self, device: str) -> int:
-        """Enough to spread the cost of each call, and few enough to stay in the cache."""
+        """Enough to spread the cost of each call, and few enough to keep the memory small."""
         budget = _CELLS_AT_ONCE["cpu" if device == "cpu" else "cuda"]
         least, most = _ROWS_AT_ONCE
         return min(max(budget // self.scale.size // least * least, least), most)
@@ -57,7 +57,7 @@ class Predictor:
         with torch.inference_mode(), threads_for(self.sizes["n_nodes"]):
             memory = {key: torch.as_tensor(past, device=device) for key, past in memory.items()}
             x = torch.as_tensor(in_blocks((deviation / self.scale)[None]), device=device)
-            output = self._networks[device](x, memory)
+            output = self._networks[device](x, memory, is_finished=len(deviation) >= BLOCK)
             mean, spread = output.mean.cpu().numpy(), output.log_scale.exp_().cpu().numpy()
         n_rows, shape = len(deviation), (-1, *self.scale.shape)
         mean = np.ascontiguousarray(mean.T).reshape(shape)[:n_rows] * self.scale

@@ -25,7 +25,7 @@ class NeighbourGraphConv(MessagePassing):
         return super().propagate(edge_index, **tensors)
 
     def message(self, x_j: Tensor, edge_weight: Tensor) -> Tensor:
-        return x_j.unflatten(0, edge_weight.shape[:2]) * edge_weight.unsqueeze(2)
+        return x_j.unflatten(0, edge_weight.shape[:2]).mul_(edge_weight.unsqueeze(2))
 
     def aggregate(self, inputs: Tensor) -> Any:
         return inputs.sum(0)

@@ -77,10 +77,13 @@ class ServiceNetwork(nn.Module, ABC):
     def encode(self, states: Tensor, memory: Memory) -> Tensor:
         """(node × batch, block, channel) in and out. Causal."""
 
-    def forward(self, x: Tensor, memory: Memory | None = None) -> Prediction:
+    def forward(
+        self, x: Tensor, memory: Memory | None = None, is_finished: bool = True
+    ) -> Prediction:
         """``x`` is (series, row of the block, batch, block), in usual scales and NaN if missing.
 
-        Pass the same ``memory`` again to continue the sequence.
+        Pass the same ``memory`` again to continue the sequence. A lone block that is not yet
+        finished is predicted without encoding it, since only later blocks need its state.
         """
         memory = {} if memory is None else memory
         seen = x.clamp(1, 1).nan_to_num_()
@@ -89,12 +92,17 @@ class ServiceNetwork(nn.Module, ABC):
         if self.uses_graph:
             adjacency, slope = self.graph(x, memory)
             explained = self.convolve(x, self.graph.edge_index, adjacency * slope)
-        features = summarise(x, (x - explained.detach()) * seen)
-        states = self.encode(self.embed(features), memory)
+        if is_finished or "states" not in memory:
+            features = summarise(x, (x - explained.detach()) * seen)
+            states = self.encode(self.embed(features), memory)
+            probed = states if self.learns_from_faults else states.detach()
+            before = delayed(probed, memory, "states")
+            residual = delayed(features[:, :1], memory, "residual", dim=3)
+        else:
+            states = before = memory["states"]
+            residual = memory["residual"]
 
-        before = delayed(states if self.learns_from_faults else states.detach(), memory, "states")
         gain, carry, log_scale = functional.softsign(self.head(before)).unsqueeze(2)
-        residual = delayed(features[:, :1], memory, "residual", dim=3)
         carried = carry * residual.clamp(-_LARGEST_CARRIED, _LARGEST_CARRIED)
         mean = torch.addcmul(carried, explained, 1 + gain)
         return Prediction(mean, _MOST_LOG_SCALE * log_scale, states, adjacency)

@@ -1,6 +1,7 @@
 """Trailing windows that carry over from one call to the next."""
 
 import math
+from functools import lru_cache
 
 import torch
 from torch import Tensor, nn
@@ -27,12 +28,19 @@ def delayed(steps: Tensor, memory: Memory, key: str, dim: int = 1) -> Tensor:
 
 def trailing_mean(steps: Tensor, start: Tensor, decay: float) -> Tensor:
     """The exponential mean before each step along the last axis, and after the last of them."""
-    count = torch.arange(steps.shape[-1] + 1, device=steps.device)
+    kernel = _exponential_kernel(steps.shape[-1], decay, steps.device)
+    return torch.cat([start.expand(*steps.shape[:-1], 1), steps], -1) @ kernel
+
+
+@lru_cache(maxsize=32)
+@torch.inference_mode(False)  # training may meet the kernel that scoring made
+def _exponential_kernel(n_steps: int, decay: float, device: torch.device) -> Tensor:
+    count = torch.arange(n_steps + 1, device=device)
     age = count - count.unsqueeze(1)  # (input, output); the first input is the start
     # Weights too small to matter are left out, since denormal numbers are slow.
     kernel = decay ** age.clamp(min=0) * ((age >= 0) & (age * math.log(decay) > -30))
     kernel[1:] *= 1 - decay
-    return torch.cat([start.expand(*steps.shape[:-1], 1), steps], -1) @ kernel
+    return kernel
 
 
 class TrailingWindow(nn.Module):
