@@ -29,9 +29,7 @@ def simulated_case(seed, quick=False, **ratios):
     data = make_cloud_metrics(
         n_services, n_train=n_rows, n_test=n_rows, random_state=seed, **ratios
     )
-    return SimpleNamespace(
-        suite="simulated", name=seed, train=data.train, test=data.test, labels=data.test_labels
-    )
+    return SimpleNamespace(suite="simulated", name=seed, labels=data.test_labels, **data)
 
 
 def cases_for(args, seed):

@@ -35,7 +35,9 @@ def judge(sweep, values, seed, quick):
             "failures": ({}, {"node_failure_ratio": value / 100}),
             "anomalies": ({"train_anomaly_ratio": value / 100}, {"anomaly_ratio": value / 100}),
         }[sweep]
-        measures = measure(fitted(**params), simulated_case(seed, quick, **ratios))
+        case = simulated_case(seed, quick, **ratios)
+        # The paper's failed nodes are missing data and no anomaly, so their silence must not alarm.
+        measures = measure(fitted(scale_to_zero=tuple(case.failed), **params), case)
         return {"sweep": sweep, "value": value, "seed": seed} | measures
 
     with threadpool_limits(1):

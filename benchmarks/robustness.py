@@ -1,37 +1,41 @@
-"""Simulated accuracy with failed nodes or a dirty history, and false alarms without faults."""
+"""Table 1's simulated systems with a dirty history, no names or no faults, and larger ones."""
 
 import argparse
 
 import pandas as pd
 import torch
+from cases import simulated_case
 
 from skstgcl import AdaptiveSTGraphDetector
 from skstgcl.datasets import make_cloud_metrics
 
 
 def judge(seed):
-    def simulate(**ratios):
-        return make_cloud_metrics(n_test=4320, random_state=seed, **ratios)
+    clean = simulated_case(seed)
+    dirty = simulated_case(seed, train_anomaly_ratio=0.15)
+    calm = simulated_case(seed, anomaly_ratio=0)
+    large = make_cloud_metrics(500, n_train=2880, n_test=2880, random_state=seed)
 
-    clean, failed = simulate(), simulate(node_failure_ratio=0.2)
-    dirty, calm = simulate(train_anomaly_ratio=0.15), simulate(anomaly_ratio=0)
-    detector, misled = (
-        AdaptiveSTGraphDetector(random_state=0).fit(d.train) for d in (clean, dirty)
-    )
+    def fitted(case, **params):
+        return AdaptiveSTGraphDetector(random_state=seed, **params).fit(case.train)
+
+    detector = fitted(clean)
     return {
-        "ap": detector.score(clean.test, clean.test_labels),
-        "ap_failed_nodes": detector.score(failed.test, failed.test_labels),
-        "ap_dirty_history": misled.score(dirty.test, dirty.test_labels),
+        "ap": detector.score(clean.test, clean.labels),
+        "ap_dirty_history": fitted(dirty).score(dirty.test, dirty.labels),
+        "ap_unknown_kinds": fitted(clean, metric_kinds=None).score(clean.test, clean.labels),
+        "ap_500_services": fitted(large).score(large.test, large.test_labels),
         "flagged_without_faults": (detector.predict(calm.test) == -1).mean(),
+        "incidents_without_faults": len(detector.incidents(calm.test)),
     }
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", nargs="+", type=int, default=list(range(10, 16)))
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     seeds = parser.parse_args().seeds
     torch.set_num_threads(1)
-    table = pd.DataFrame(map(judge, seeds), seeds)
+    table = pd.DataFrame(map(judge, seeds), seeds, dtype=float)
     table.loc["mean"] = table.mean()
     print(table.round(4).to_string())
 
