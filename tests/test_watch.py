@@ -292,10 +292,16 @@ def test_a_full_disk_does_not_stop_the_paging(site, monkeypatch, caplog):
 
 def test_a_first_start_waits_for_history(prometheus, tmp_path, caplog, capsys):
     site = Site(tmp_path, prometheus.url).start().go(20)
-    assert "a fit needs 150" in caplog.text
+    assert "fewer than the 150 rows" in caplog.text
     assert np.isnan(site.value("model_age_seconds"))
     assert len(site.go(200).samples("score")) == 3
     assert "traffic: 1 (requests)" in capsys.readouterr().out
+
+
+def test_a_change_soon_after_the_first_fit_does_not_wait_for_ever(prometheus, tmp_path):
+    site = Site(tmp_path, prometheus.url).start().go(160)
+    site.start(changes={"errors =": "failures ="}).go(165)
+    assert site.watcher.state.stream.last_time == at(165)
 
 
 def test_a_graph_from_a_query(site):

@@ -39,7 +39,6 @@ RISES = {
     f"container_cpu_cfs_periods_total{{{POD}}}": 10,
     'node_cpu_seconds_total{instance="host",mode="idle"}': 0.75,
     'node_disk_io_time_seconds_total{instance="host"}': 0.2,
-    'node_network_receive_bytes_total{instance="host",device="eth0"}': 100,
 }
 LEVELS = {
     f"container_memory_working_set_bytes{{{POD}}}": 1000,
@@ -65,7 +64,6 @@ EXPECTED = {
     ("host", "node_memory"): ("resource", 0.4),
     ("host", "node_disk_utilization"): ("resource", 0.2),
     ("host", "node_filesystem"): ("resource", 0.9),
-    ("host", "node_network_receive"): ("traffic", 100),
 }
 
 
@@ -115,7 +113,7 @@ def test_a_preset_takes_other_labels(prometheus, shipped, lines, service):
 
 
 def test_the_first_configuration_works(prometheus, shipped):
-    assert len(row(shipped("config").replace("http://localhost:9090", prometheus))) == 8
+    assert len(row(shipped("config").replace("http://localhost:9090", prometheus))) == 7
 
 
 def test_the_dashboard_and_the_rules_ask_for_what_is_exported(prometheus, shipped):

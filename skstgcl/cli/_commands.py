@@ -70,9 +70,11 @@ def demo(output: Path) -> None:
         for name in ("-history.csv", "-today.csv", "-calls.csv", "-model.joblib", "-report.html")
     )
     data = make_cloud_metrics(12, random_state=1)
-    data.train.to_csv(history, float_format="%.6g")
-    data.test.to_csv(today, float_format="%.6g")
-    data.graph[["source", "target"]].to_csv(calls, index=False)
+    for path, frame in [(history, data.train), (today, data.test)]:
+        with replacing(path) as target:
+            frame.to_csv(target, float_format="%.6g")
+    with replacing(calls) as target:
+        data.graph[["source", "target"]].to_csv(target, index=False)
 
     print(f"$ skstgcl fit {history} --graph {calls} -o {model}")
     fit(history, model, calls, exclude=None, parameters={}, reading={})

@@ -13,6 +13,8 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any
 
+_EXIT_SECONDS = 5  # in which it frees its semaphores
+
 
 class Background:
     def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
@@ -30,6 +32,7 @@ class Background:
         """What the call returned, with its warnings given again. Any failure is an OSError."""
         try:
             value, failure, remarks = self._results.recv()
+            self._process.join(_EXIT_SECONDS)
         except EOFError:
             self._process.join()
             status = self._process.exitcode

@@ -74,7 +74,7 @@ def _history(source: Source, end: pd.Timestamp) -> pd.DataFrame:
         history = history.loc[:, history[: len(history) - least + 1].notna().any()]
     if len(history) < least or history.empty:
         raise TooLittleHistory(
-            f"The queries give {len(history)} rows of history, and a fit needs {least} with data. "
+            f"The queries give fewer than the {least} rows of history that a fit needs. "
             "'skstgcl watch --check' shows what each finds."
         )
     return history

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -132,13 +133,16 @@ class Watcher:
 
     def _fit(self, newest: pd.Timestamp, now: pd.Timestamp) -> State:
         """At the first start, and at one with a changed configuration."""
-        old, until, end = self.state, newest, newest - self.config.step
+        old, trained = self.state, None
+        if not self._trouble:
+            log.info("fitting%s", ", since the configuration has changed" * bool(old))
         if old and old.stream.last_time and newest - old.stream.last_time < self.config.history / 2:
             until = old.stream.last_time.tz_convert("UTC")
             end = training.history_end(self._source, until, old.stream)
-        if not self._trouble:
-            log.info("fitting%s", ", since the configuration has changed" * bool(old))
-        trained = training.train(self._source, end, until)
+            # The rows from before then may not do, and no waiting would add to them.
+            with suppress(training.TooLittleHistory, ValueError):
+                trained = training.train(self._source, end, until)
+        trained = trained or training.train(self._source, newest - self.config.step, newest)
         print(trained.summary, flush=True)
         changes: list[Incident] = []
         if old:
