@@ -20,7 +20,9 @@ _MOST_HOPS = 8
 def rank(model: Model, totals: Totals, is_foreign: np.ndarray | bool = False) -> np.ndarray:
     """Each (channel, node)'s blame. ``is_foreign`` marks those that another incident owns."""
     system, (observed, expected, deviation) = model.system, totals.means
-    kinds, symptom = system.channel_kinds, system.symptoms
+    kinds = system.channel_kinds
+    # An unknown metric that falls is more like lost load, which does not climb to the callers.
+    symptom = np.where((kinds == UNKNOWN) & (deviation < 0), -1, system.symptoms)
     mean = totals.surprise / totals.n_rows
     blame = mean - constants.FAMILIAR_DISCOUNT * np.minimum(totals.before, mean)
     novelty = blame / np.maximum(mean, _TINY)
@@ -99,5 +101,6 @@ def _along_calls(
     n_callers = np.bincount(callee, minlength=n_nodes)
     least = np.where(n_callers > 1, np.inf, 0.0)
     np.minimum.at(least, callee, (blame * (1 - passed.reshape(blame.shape))).sum(axis=0)[caller])
-    settled[np.argmax(symptom >= 0, axis=0), np.arange(n_nodes)] += least * n_callers
+    worst = np.where(symptom >= 0, blame, -1).argmax(axis=0)
+    settled[worst, np.arange(n_nodes)] += least * n_callers
     return settled - blame

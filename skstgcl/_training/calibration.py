@@ -91,8 +91,9 @@ class Calibration:
         reach = max(float(np.quantile(lasting_unrest, 1 - constants.TAIL_SHARE) - usual), 0)
         fitted = Unrest(float(usual) + _CALM, float(usual) + _CALM + constants.UNREST_CAP * reach)
         scores = evidence.system_evidence(worst[:, None], fitted.apply(unrest, {})[0])
-        # Before it has come round twice, the daily cycle looks like an incident.
-        is_off &= self.history.n_with_data >= constants.LEAST_CYCLES * self.history.rows_per_day
+        if self.history.n_with_data < constants.LEAST_CYCLES * self.history.rows_per_day:
+            # Before it has come round twice, the daily cycle looks like a mild incident.
+            is_off &= ((np.abs(lasting) > constants.OBVIOUS_Z * scales.own) & is_known).any(axis=1)
         return fitted, Tail.learn(scores[_without_incidents(has_data, is_off)])
 
 
