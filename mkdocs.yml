@@ -9,6 +9,7 @@ theme:
 
 nav:
   - Overview: index.md
+  - Tutorial: tutorial.md
   - From Prometheus to a page: watch.md
   - Input data: input.md
   - Files and Prometheus: files.md

@@ -64,6 +64,7 @@ def test_no_block_escapes_the_tests():
         ("command-line.md", "text"),
         ("files.md", "py"),
         ("datasets.md", "py"),
+        ("tutorial.md", "py"),
         *(("watch.md", kind) for kind in ("sh", "toml", "yaml")),
     }
 
