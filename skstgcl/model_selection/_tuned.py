@@ -176,7 +176,9 @@ class TunedThresholdDetector(MetaEstimatorMixin, OutlierMixin, BaseEstimator):
     def __getattr__(self, name: str) -> Any:
         if name in _METHODS_OF_ROWS and hasattr(self._unwrapped()[1], name):
             return partial(self._call, name)
-        if name.endswith("_") and not name.startswith("_") and "detector_" in vars(self):
+        # The report reads the model's clock.
+        is_fitted_attribute = name == "_model" or (name.endswith("_") and not name.startswith("_"))
+        if is_fitted_attribute and "detector_" in vars(self):
             owner = self.detector_ if hasattr(self.detector_, name) else self._innermost()
             return getattr(owner, name)
         return object.__getattribute__(self, name)
