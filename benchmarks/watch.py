@@ -138,7 +138,7 @@ if __name__ == "__main__":
     parser.add_argument("--services", type=int, default=2000)
     parser.add_argument("--steps", type=int, default=40)
     parser.add_argument("--days", type=int, default=30)
-    parser.add_argument("--step", default="5min", help="of the month")
+    parser.add_argument("--step", default="10min", help="of the month")
     arguments = parser.parse_args()
     logging.basicConfig(level=logging.ERROR)
     warnings.simplefilter("ignore")

@@ -149,6 +149,8 @@ def test_a_state_goes_over_to_a_new_model(run, system):
 
 
 def test_the_incident_options(run):
+    run("report model test.csv --min-duration 1h")
+    assert "Incident 1" not in Path("report.html").read_text(encoding="utf-8")
     assert not run("score model test.csv --incidents --min-duration 1h").out
     assert json.loads(run("score model test.csv --incidents --cooldown 50 --device cpu").out)[
         "ongoing"

@@ -72,7 +72,9 @@ def _incidents(state: State, incidents: list[tuple[Entry, Incident]]) -> Iterato
     gauges = [GaugeMetricFamily(f"skstgcl_incident{s}", t, labels=labels) for s, t in texts.items()]
     for entry, incident in incidents:
         details = incident.explanation.details.reindex([(entry.service, entry.metric)]).iloc[0]
-        values = 1, incident.severity, entry.start / 1e9, details.observed, details.expected
+        # A rate fades for a few rows before it vanishes, which is not what happened to the service.
+        observed = float("nan") if details.direction == "silent" else details.observed
+        values = 1, incident.severity, entry.start / 1e9, observed, details.expected
         for gauge, value in zip(gauges, values, strict=True):
             gauge.add_metric([str(entry.id), entry.service, entry.metric], value)
     yield from gauges
