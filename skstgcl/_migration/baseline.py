@@ -16,6 +16,7 @@ from skstgcl._validation.kinds import ERRORS, UNKNOWN
 
 _QUARTILE = float(ndtri(0.75))
 _NOISE_POWER, _LEAST_NOISE = 0.75, 0.4  # format 1 flattened and cut its profile of the noise
+_CLEAR_OF_ZERO = 2.5  # spreads; format 1 has no least value
 _MOST_LONE_ERROR = 3.0  # format 1 took a series' spikes for a third of their height
 
 
@@ -62,7 +63,8 @@ def _transform(series: SavedSeries, system: System) -> Transform:
     spike = series.step * series.spikiness * np.minimum(series.spikiness, _MOST_LONE_ERROR)
     typical = np.maximum(np.abs(series.centre), _QUARTILE * series.whole_spread)
     typical = np.where(series.centre == 0, spike, typical)
-    knee = constants.KNEE_RATIO ** np.where((kinds == UNKNOWN) | is_signed, 1, -1)
+    nears_zero = series.centre < _CLEAR_OF_ZERO * series.whole_spread
+    knee = constants.KNEE_RATIO ** np.where(((kinds == UNKNOWN) & nears_zero) | is_signed, 1, -1)
     knee[is_signed] *= constants.KNEE_RATIO  # all but linear, as their spreads were measured
     slope = np.where(is_signed, constants.LEAST_SCALE, 1) / (1 + knee)
     is_errors = kinds == ERRORS
