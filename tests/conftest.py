@@ -19,7 +19,7 @@ def data():
 
 @pytest.fixture(scope="session")
 def detector(data):
-    """Fitted on three days, so it has learned the daily rhythm. Tests must not change it."""
+    """Fitted on three days, so it has learned the daily profile. Tests must not change it."""
     return AdaptiveSTGraphDetector(max_epochs=4, device="cpu", random_state=0).fit(data.train)
 
 
@@ -31,5 +31,5 @@ def calm():
 
 @pytest.fixture(scope="session")
 def small():
-    """Too short for a rhythm, so it can be scored with or without timestamps."""
+    """Too short for seasonality, so it can be scored with or without timestamps."""
     return make_cloud_metrics(4, n_train=200, n_test=100, anomaly_ratio=0.15, random_state=1)
