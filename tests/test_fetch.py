@@ -224,13 +224,17 @@ def test_the_published_files_give_the_reference_frames(archive, tmp_path, monkey
             pd.testing.assert_frame_equal(frame, expected, check_exact=True, check_freq=False)
 
 
-def test_the_manuals_example(archive, tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize(
+    ("page", "printed"),
+    [("datasets.md", "['frontend'] frontend"), ("tutorial.md", "['emailservice'] cpu_contention")],
+)
+def test_the_manuals_examples(archive, tmp_path, monkeypatch, capsys, page, printed):
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setenv("SKSTGCL_DATA", str(tmp_path))
     monkeypatch.setenv("SKSTGCL_DATA_MIRROR", archive.url)
-    (block,) = re.findall(r"```py\n(.*?)```", (ROOT / "docs/datasets.md").read_text(), re.DOTALL)
-    exec(block, {})
-    assert "['frontend'] frontend" in capsys.readouterr().out
+    exec("".join(re.findall(r"```py\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)), {})
+    assert printed in capsys.readouterr().out
 
 
 def test_the_benchmark_finds_an_obvious_fault_and_its_culprit(publish, tmp_path, monkeypatch):
