@@ -36,17 +36,19 @@ def compare(size, peer_params):
     train, test = data.train, data.test
     if size.endswith("x1"):
         train, test = (X.xs("latency", axis=1, level=1) for X in (train, test))
-    # LSTMAD does not scale its input, so both get it scaled.
-    train, test = ((X - train.mean()) / train.std() for X in (train, test))
+    # LSTMAD does not scale its input, so it gets a scaled copy. The time for that is not counted.
+    scaled_train, scaled = ((X - train.mean()) / train.std() for X in (train, test))
     ours, peer = AdaptiveSTGraphDetector(device="cpu", random_state=0), LSTMAD(**peer_params)
 
-    fit_s = seconds({"skstgcl": lambda: ours.fit(train), "LSTMAD": lambda: peer.fit(train)}, 1)
+    fit_s = seconds(
+        {"skstgcl": lambda: ours.fit(train), "LSTMAD": lambda: peer.fit(scaled_train)}, 1
+    )
     scorers = {
         "skstgcl": lambda: -ours.score_samples(test),
-        "LSTMAD": lambda: peer.decision_function(test),
+        "LSTMAD": lambda: peer.decision_function(scaled),
     }
     rows = iter([test[row : row + 1] for row in range(ROUNDS * CALLS_IN_A_ROW)])
-    stream, shortest = ours.stream(), test[: peer.window_size + 1]
+    stream, shortest = ours.stream(), scaled[: peer.window_size + 1]
     one_row = {
         "skstgcl": lambda: stream.update(next(rows)),
         "LSTMAD": lambda: peer.decision_function(shortest),
