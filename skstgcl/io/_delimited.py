@@ -40,23 +40,23 @@ def read_delimited(data: Any, encoding: str, time: list[str] | None) -> pd.DataF
     return frame.set_axis(_columns(above, header, time), axis=1)
 
 
-def _read_cells(data: Any, encoding: str, sep: str, top: int, header: list[str]) -> pd.DataFrame:
-    def set_aside(row: InvalidRow) -> str:
-        odd.append(row)
-        return "skip"
-
-    odd: list[InvalidRow] = []  # of another width; only a read on one thread knows their numbers
-    reading = ReadOptions(use_threads=False, skip_rows=top, column_names=header)
+def _read_cells(
+    data: Any, encoding: str, sep: str, top: int, header: list[str], threads: bool = True
+) -> pd.DataFrame:
+    odd: list[InvalidRow] = []  # of another width
+    reading = ReadOptions(use_threads=threads, skip_rows=top, column_names=header)
     reading.block_size = min(max(reading.block_size, len(header) << 13), 1 << 28)  # many rows
     reading.encoding = encoding.removesuffix("-sig")
     parsing = ParseOptions(delimiter=sep, newlines_in_values=True, ignore_empty_lines=False)
-    parsing.invalid_row_handler = set_aside
+    parsing.invalid_row_handler = lambda row: odd.append(row) or "skip"  # type: ignore
     as_text = ConvertOptions(column_types=dict.fromkeys(header, pa.string()))
     try:
         table = read_csv(pa.py_buffer(data), reading, parsing, as_text, pa.system_memory_pool())
     except pa.ArrowInvalid:
         str(data, encoding)  # whose error shows the place
         raise
+    if odd and threads:  # only a read on one thread knows their line numbers
+        return _read_cells(data, encoding, sep, top, header, threads=False)
     if row := next((row for row in odd if _has_content(row.text)), None):
         cells = f"{row.actual_columns} cells, but the header has {len(header)}"
         raise ValueError(f"Line {row.number} has {cells}: {row.text[:60]!r}. Correct or remove it.")
