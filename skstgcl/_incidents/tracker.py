@@ -12,13 +12,14 @@ from skstgcl import _constants as constants
 from skstgcl._incidents.ranking import rank
 from skstgcl._incidents.totals import Totals, surprise_before
 from skstgcl._scoring.chain import NEW_ERRORS, SILENT, Chunk
+from skstgcl._scoring.evidence import surprise as surprise_of
 from skstgcl._scoring.model import Model
 from skstgcl._validation.kinds import ERRORS, RESOURCE, UNKNOWN
 
 Status = Literal["opened", "ongoing", "closed"]
 
 NO_NODE = -1
-_OBVIOUS = np.log1p(constants.OBVIOUS_Z**2 / constants.DEGREES) / constants.MARGIN
+_OBVIOUS = surprise_of(np.array([constants.OBVIOUS_Z]))[0] / constants.MARGIN
 
 
 @dataclass(frozen=True)
