@@ -15,7 +15,7 @@ lint: .venv/has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-package: .venv/has-test
+package: | $(BIN)/uv
 	bash .ci/check-package
 
 docs: .venv/has-docs
@@ -24,10 +24,11 @@ docs: .venv/has-docs
 benchmark: .venv/has-benchmark
 	$(BIN)/python benchmarks/speed.py
 
-$(BIN)/python:
+$(BIN)/uv:
 	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet uv
 
 # One marker for each extra, so that a target installs only what it needs, once.
-.venv/has-%: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[$*]"
+.venv/has-%: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable ".[$*]"
 	touch $@

@@ -1,17 +1,17 @@
 """Anomaly detection for cloud service metrics, as a scikit-learn estimator."""
 
+# scikit-learn, torch and sktime each take seconds to load, which `skstgcl --help` must not.
+__lazy_modules__ = ["skstgcl.detector", "skstgcl.grouped"]
+
 import importlib
-from typing import TYPE_CHECKING, Any
+from types import ModuleType
 
 from skstgcl._version import __version__
-
-if TYPE_CHECKING:
-    from skstgcl.detector import AdaptiveSTGraphDetector
-    from skstgcl.grouped import GroupedDetector
+from skstgcl.detector import AdaptiveSTGraphDetector
+from skstgcl.grouped import GroupedDetector
 
 __all__ = ["AdaptiveSTGraphDetector", "GroupedDetector", "__version__"]
 
-_ESTIMATORS = {"AdaptiveSTGraphDetector": "detector", "GroupedDetector": "grouped"}
 _SUBMODULES = {
     "baselines",
     "dask",
@@ -27,14 +27,12 @@ _SUBMODULES = {
 }
 
 
-def __getattr__(name: str) -> Any:
-    # scikit-learn, torch and sktime each take seconds to load, which `skstgcl --help` must not.
-    if name in _ESTIMATORS:
-        return getattr(importlib.import_module(f"{__name__}.{_ESTIMATORS[name]}"), name)
+def __getattr__(name: str) -> ModuleType:
+    # Python 3.12 would run lazy imports at once, and these need libraries that a fit does not.
     if name in _SUBMODULES:
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_ESTIMATORS, *_SUBMODULES})
+    return sorted({*globals(), *_SUBMODULES})

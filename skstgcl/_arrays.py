@@ -3,35 +3,32 @@
 Stages call the array API standard through ``namespace``. What the standard lacks is here.
 """
 
+__lazy_modules__ = ["array_api_compat.torch", "torch"]
+
 import copy
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
+import array_api_compat.torch as torch_namespace
 import numpy as np
+import torch
 from scipy import sparse
 from scipy.ndimage import gaussian_filter1d
 
 Array = Any
 """A NumPy array or a torch tensor."""
 
-Record = TypeVar("Record")
-
 HOST = "cpu"
 
 
 def namespace(array: Array) -> Any:
-    if isinstance(array, np.ndarray):
-        return np
-    from array_api_compat import torch
-
-    return torch
+    return np if isinstance(array, np.ndarray) else torch_namespace
 
 
-def to_device(record: Record, device: Any) -> Record:
+def to_device[Record](record: Record, device: Any) -> Record:
     """An array, or a copy of a container or a stage with all its arrays, on ``device``."""
     if isinstance(device, str) and device == HOST:
         return record
-    import torch
 
     def send(array: Array) -> Array:
         if isinstance(array, np.ndarray):
@@ -41,12 +38,12 @@ def to_device(record: Record, device: Any) -> Record:
     return _map(send, record)
 
 
-def beside(other: Array, record: Record) -> Record:
+def beside[Record](other: Array, record: Record) -> Record:
     """``record``, where ``other`` is."""
     return record if isinstance(other, np.ndarray) else to_device(record, other.device)
 
 
-def to_host(record: Record) -> Record:
+def to_host[Record](record: Record) -> Record:
     return _map(lambda a: a if isinstance(a, np.ndarray) else a.cpu().numpy(), record)
 
 

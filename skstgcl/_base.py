@@ -1,5 +1,7 @@
 """What the detector and the grouped detector share: scikit-learn's conventions, and saving."""
 
+__lazy_modules__ = ["skstgcl.model_selection"]
+
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
@@ -10,6 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skstgcl import _migration, _saving
+from skstgcl.model_selection import anomaly_score
 
 
 class PanelDetector(OutlierMixin, BaseEstimator, ABC):
@@ -42,8 +45,6 @@ class PanelDetector(OutlierMixin, BaseEstimator, ABC):
         """
         if y is None:
             return self._score_without_labels(X, sample_weight)
-        from skstgcl.model_selection import anomaly_score  # slow to load, and scoring needs none
-
         decision = self.decision_function(X)
         return anomaly_score(y, decision, metric="average_precision", sample_weight=sample_weight)
 

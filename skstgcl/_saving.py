@@ -2,7 +2,7 @@
 
 import dataclasses
 import typing
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,8 +10,6 @@ import pandas as pd
 from skstgcl._version import __version__
 
 FORMAT = 2
-
-Record = TypeVar("Record")
 
 
 def stamp() -> dict[str, Any]:
@@ -36,7 +34,7 @@ def to_plain(record: Any) -> Any:
     return {f.name: to_plain(getattr(record, f.name)) for f in dataclasses.fields(record)}
 
 
-def from_plain(kind: type[Record], plain: dict[str, Any]) -> Record:
+def from_plain[Record](kind: type[Record], plain: dict[str, Any]) -> Record:
     fields = {}
     for name, hint in typing.get_type_hints(kind).items():
         value = plain[name]

@@ -1,7 +1,13 @@
 """The estimator. It validates, then delegates."""
 
+__lazy_modules__ = [
+    "skstgcl._training.fitting",
+    "skstgcl._training.label_free",
+    "skstgcl._training.net",
+]
+
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -18,15 +24,15 @@ from skstgcl._scoring.devices import choose_device
 from skstgcl._scoring.model import Model
 from skstgcl._scoring.run import Run
 from skstgcl._settings import Settings, check_device, read_duration, read_rate
+from skstgcl._training.fitting import fit_model
+from skstgcl._training.label_free import injected_fault_score
+from skstgcl._training.net import as_history
 from skstgcl._training.saved_callbacks import without_training_state
 from skstgcl._validation.differences import warn_of_unmatched_names
 from skstgcl._validation.schema import Match
 from skstgcl._validation.spans import excluded_rows, require_rows
 from skstgcl._validation.table import Table, read_table
 from skstgcl.streaming import Stream
-
-if TYPE_CHECKING:
-    from skorch.history import History
 
 
 class AdaptiveSTGraphDetector(PanelDetector):
@@ -268,11 +274,9 @@ class AdaptiveSTGraphDetector(PanelDetector):
         return self._model.system.metric_kinds
 
     @property
-    def history_(self) -> "History":
-        from skorch.history import History
-
+    def history_(self) -> list[dict[str, Any]]:
         check_is_fitted(self)
-        return History({**epoch, "batches": []} for epoch in self._history)
+        return as_history(self._history)
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
@@ -283,8 +287,6 @@ class AdaptiveSTGraphDetector(PanelDetector):
         table = read_table(X)
         settings = Settings.check(self._architecture(), self.get_params(deep=False))
         excluded = excluded_rows(exclude, table.index)
-        from skstgcl._training.fitting import fit_model  # loads torch and skorch: seconds
-
         model, history = fit_model(table, excluded, settings, previous)
         offset = -model.threshold(settings.false_alarm_rate)
         if self.contamination != "auto":
@@ -295,8 +297,6 @@ class AdaptiveSTGraphDetector(PanelDetector):
         return self
 
     def _score_without_labels(self, X: Any, sample_weight: Any) -> float:
-        from skstgcl._training.label_free import injected_fault_score  # loads sklearn.metrics
-
         table, match = self._read(X)
         check_consistent_length(table.values, sample_weight)
         return injected_fault_score(self._model, table, match, self._device(), sample_weight)

@@ -11,13 +11,14 @@ from scipy import stats
 from sklearn.linear_model import Ridge
 from torch.nn.functional import scaled_dot_product_attention
 from torch.testing import assert_close
-from torch_geometric.nn import SimpleConv
+from torch_geometric.nn import DenseGATConv, DenseGraphConv
 
 from skstgcl import nn
 from skstgcl._blocks import in_blocks
 from skstgcl._scoring import regression
 from skstgcl._training.net import Objective
 from skstgcl.nn import losses, weights
+from skstgcl.nn.baselines.layers import GraphAttention, MeanGraphConv
 from skstgcl.nn.network import Sizes
 from skstgcl.nn.weights import ARCHITECTURES
 from skstgcl.nn.windows import trailing_mean
@@ -79,9 +80,31 @@ def test_convolution_and_its_gradient():
     edges = with_edges(nn.AdaptiveGraph(8, 2, 1)).edge_index
     x, weight = noise(8, 4, 1, 1).requires_grad_(), noise(2, 8, 1, 1, seed=9).requires_grad_()
     ours = nn.NeighbourGraphConv()(x, edges, weight).flatten(1)
-    theirs = SimpleConv()(x.flatten(1), edges, weight.flatten())
+    theirs = torch.zeros(8, 8).index_put(tuple(edges.flip(0)), weight.flatten()) @ x.flatten(1)
     assert_close(ours, theirs)
     assert_close(*(torch.autograd.grad(y.square().sum(), [x, weight]) for y in (ours, theirs)))
+
+
+def edges_and_adjacency():
+    edges = with_edges(nn.AdaptiveGraph(8, 2, 1)).edge_index
+    return edges, torch.zeros(8, 8).index_put(tuple(edges.flip(0)), torch.ones(16))
+
+
+def test_the_gnn_layer_equals_torch_geometrics_dense_one():
+    (edges, adjacency), x = edges_and_adjacency(), noise(8, 6)
+    ours, theirs = randomised(MeanGraphConv(6)), DenseGraphConv(6, 6, aggr="mean")
+    theirs.load_state_dict(ours.state_dict())
+    assert_close(ours(x, edges), theirs(x, adjacency)[0])
+
+
+@pytest.mark.parametrize(("n_heads", "channels"), [(2, 3), (4, 6)])
+def test_the_gat_layer_equals_torch_geometrics_dense_one(n_heads, channels):
+    (edges, adjacency), x = edges_and_adjacency(), noise(8, 6)
+    ours = randomised(GraphAttention(6, n_heads))
+    theirs = DenseGATConv(6, channels, n_heads, concat=channels < 6)
+    for name, parameter in theirs.named_parameters():
+        parameter.data = ours.get_parameter(name).data.view_as(parameter)
+    assert_close(ours(x, edges), theirs(x, adjacency, add_loop=False)[0] + ours.res(x))
 
 
 @pytest.mark.parametrize("n_heads", [1, 4, 6])

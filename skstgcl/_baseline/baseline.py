@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from skstgcl._baseline.seasonality import Seasonality
 from skstgcl._baseline.transform import State, Transform
 from skstgcl._blocks import for_each_row
 from skstgcl._validation.clock import Clock
-
-Part = TypeVar("Part", Transform, Seasonality)
 
 
 class Deviations(NamedTuple):
@@ -102,7 +100,7 @@ def _on_grid(seasonality: Seasonality, shape: tuple[int, ...]) -> Seasonality:
     return Seasonality(*(a.reshape(*a.shape[:-1], *shape).astype(np.float32) for a in arrays))
 
 
-def _joined(parts: Sequence[Part]) -> Part:
+def _joined[Part: (Transform, Seasonality)](parts: Sequence[Part]) -> Part:
     names = [field.name for field in fields(parts[0])]
     joined: dict[str, Any] = {n: np.concatenate([getattr(p, n) for p in parts], -1) for n in names}
     return type(parts[0])(**joined)

@@ -1,6 +1,10 @@
 """Which device does the work. Loads torch at first use."""
 
+__lazy_modules__ = ["torch"]
+
 import warnings
+
+import torch
 
 from skstgcl._arrays import HOST
 
@@ -9,8 +13,6 @@ _BYTES_PER_CELL = 32  # about twice what a fit holds of the history
 
 def choose_device(device: str, *, must_exist: bool) -> str:
     """Scoring falls back to the CPU, so that a model fitted on a GPU works anywhere."""
-    import torch
-
     # A machine can count a GPU on which CUDA cannot start.
     n_devices = torch.cuda.device_count() if device != "cpu" and torch.cuda.is_available() else 0
     if device == "auto":
@@ -27,7 +29,5 @@ def device_for_history(device: str, n_cells: int) -> str:
     """A history too large for the GPU stays on the host, and only its batches go to the network."""
     if not device.startswith("cuda"):
         return device
-    import torch
-
     free, _ = torch.cuda.mem_get_info(device)
     return device if _BYTES_PER_CELL * n_cells < free else HOST

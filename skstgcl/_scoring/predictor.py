@@ -1,14 +1,18 @@
 """The trained network as plain arrays, and its use on rows. Loads torch at first use."""
 
+__lazy_modules__ = ["skstgcl.nn.weights", "torch"]
+
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 
 from skstgcl._arrays import HOST, Array, beside, contiguous, namespace, to_device
 from skstgcl._blocks import BLOCK, in_blocks
 from skstgcl._scoring.threads import threads_for
+from skstgcl.nn.weights import Sizes, build
 
 _CELLS_AT_ONCE = (350_000, 6_000_000)  # on the CPU and on a GPU
 _LEAST_BLOCKS_AT_ONCE = 16  # torch fills its vectors with the blocks of a series
@@ -48,11 +52,7 @@ class Predictor:
 
     def apply(self, deviation: Array, memory: Memory, device: str) -> tuple[Predicted, Memory]:
         """Continue the sequence that ``memory`` recalls. Fewer rows than a block do not move it."""
-        import torch
-
         if device not in self._networks:
-            from skstgcl.nn.weights import Sizes, build
-
             sizes = Sizes(**self.sizes)
             with torch.inference_mode():  # or each use of a weight would pass through autograd
                 self._networks[device] = build(self.architecture, sizes, self.weights, device)

@@ -1,9 +1,14 @@
 """How many of torch's threads a network of a given size can use."""
 
+__lazy_modules__ = ["torch"]
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
+
+import torch
+from threadpoolctl import ThreadpoolController
 
 _NODES_PER_THREAD = 128
 
@@ -14,8 +19,6 @@ def threads_for(n_nodes: int) -> Iterator[None]:
 
     On small tensors more threads only wait for each other, and on a busy machine for very long.
     """
-    import torch
-
     allowed = torch.get_num_threads()
     useful = min(allowed, max(1, n_nodes // _NODES_PER_THREAD))
     if useful == allowed:
@@ -27,6 +30,4 @@ def threads_for(n_nodes: int) -> Iterator[None]:
 
 @cache
 def _openmp() -> Any:
-    from threadpoolctl import ThreadpoolController
-
     return ThreadpoolController().select(user_api="openmp")

@@ -1,7 +1,6 @@
 """``partial_fit``: new data must not cost what it is too short to show."""
 
 from dataclasses import fields, replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -11,8 +10,6 @@ from skstgcl._baseline.baseline import Baseline
 from skstgcl._scoring.model import Model
 from skstgcl._settings import Settings
 from skstgcl._validation.schema import padded
-
-Stage = TypeVar("Stage")
 
 _LEAST_ROWS = 200
 
@@ -45,7 +42,7 @@ def kept_series(previous: Model, new: Baseline, kinds: np.ndarray, share: float)
     return was_seen & same_kind & ((share < 1) | np.isnan(new.transform.knee))
 
 
-def merged(old: Stage, new: Stage, is_kept: np.ndarray) -> Stage:
+def merged[Stage](old: Stage, new: Stage, is_kept: np.ndarray) -> Stage:
     """Take each array from ``old`` where it is kept. Profiles with no bins count as flat."""
     arrays = {}
     for field in fields(new):  # type: ignore[arg-type]
@@ -56,7 +53,7 @@ def merged(old: Stage, new: Stage, is_kept: np.ndarray) -> Stage:
     return replace(new, **arrays)  # type: ignore[type-var]
 
 
-def blended(old: Stage, new: Stage, share: float) -> Stage:
+def blended[Stage](old: Stage, new: Stage, share: float) -> Stage:
     """Move each field ``share`` of the way from the old to the new."""
     pairs = zip(vars(old).values(), vars(new).values(), strict=True)
     return type(new)(*(before + share * (now - before) for before, now in pairs))

@@ -3,11 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
+import skstgcl.nn  # noqa: F401  before skorch, which would load torch-geometric with its warning
+
+# isort: split
 import numpy as np
 import sklearn
 import torch
 from sklearn.base import RegressorMixin
 from skorch import NeuralNet
+from skorch.history import History
 from torch import Tensor
 from torch.nn import functional
 from tqdm.auto import tqdm
@@ -127,6 +131,10 @@ def train(
         net.has_user_callbacks = bool(callbacks)
         _fit(net, training, validation)
     return [_plain_numbers(epoch) for epoch in net.history]
+
+
+def as_history(epochs: list[dict[str, Any]]) -> History:
+    return History({**epoch, "batches": []} for epoch in epochs)
 
 
 def _fit(net: GraphNet, training: Batches, validation: Batches) -> None:

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import torch
 
-import skstgcl.nn  # noqa: F401  before skorch, which would load torch-geometric with its warning
 from skstgcl._baseline import statistics
 from skstgcl._blocks import BLOCK
 from skstgcl._scoring import regression

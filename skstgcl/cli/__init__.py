@@ -69,7 +69,7 @@ def _with_flags(message: str) -> str:
         flag = match[1].replace("_", "-")
         try:
             value: Any = ast.literal_eval(match[2] or "None")
-        except (SyntaxError, ValueError):
+        except SyntaxError, ValueError:
             return match[0]
         if value is None or isinstance(value, bool):
             return f"--no-{flag}" if value is False else f"--{flag}"

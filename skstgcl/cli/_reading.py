@@ -69,7 +69,7 @@ def read_spans(file: Path) -> pd.DataFrame:
         times = spans.astype(object).map(pd.Timestamp)
         if spans.isna().any(axis=None) or (times.start > times.end).any():
             raise ValueError
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise ValueError(
             f"{file} must be a CSV or JSON lines in which each row has a start and a later end."
         ) from None

@@ -123,7 +123,7 @@ def _from_text(column: pd.Series, options: Options) -> Times:
         plain = plain.str.replace(odd, usual, regex=True)
     is_zoned = plain.str.contains(_OFFSET).to_numpy(bool)
     read = {
-        dayfirst: _from_dates(plain.str.replace(_YEAR_LAST, iso, regex=True), is_zoned)
+        dayfirst: _from_dates(plain.str.replace(_YEAR_LAST, iso, regex=True))
         for dayfirst, iso in [(True, r"\3-\2-\1\4"), (False, r"\3-\1-\2\4")]
     }
     dayfirst = min(read, key=lambda o: ((read[o] == _NO_TIME).sum(), o != options.dayfirst))
@@ -146,15 +146,14 @@ def _may_be_ymd(text: pd.Series) -> bool:
     return bool(((month <= 12) & (last <= 31)).all()) and len(set(first)) <= len(set(last))
 
 
-def _from_dates(text: pd.Series, is_zoned: np.ndarray) -> np.ndarray:
+def _from_dates(text: pd.Series) -> np.ndarray:
     stamps = np.full(len(text), _NO_TIME)
     # dateutil would also swap an impossible month with the day.
     is_safe = text.str.contains(_SAFE_IN_WORDS) & ~text.str.contains(r"^\d{4}.(?:1[3-9]|[23]\d)\D")
     for form, is_fit in [("ISO8601", text.str.contains(r"^\d")), ("mixed", is_safe)]:
-        for group in (is_zoned, ~is_zoned):  # pandas 2 lends an offset to the times after it
-            rows = group & is_fit.to_numpy(bool) & (stamps == _NO_TIME)
-            parsed = pd.to_datetime(text[rows].to_numpy(), format=form, errors="coerce", utc=True)
-            stamps[rows] = _stamps(parsed)
+        rows = is_fit.to_numpy(bool) & (stamps == _NO_TIME)
+        parsed = pd.to_datetime(text[rows].to_numpy(), format=form, errors="coerce", utc=True)
+        stamps[rows] = _stamps(parsed)
     return stamps
 
 

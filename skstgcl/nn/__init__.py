@@ -6,7 +6,7 @@ import torch  # noqa: F401  first, so that the filters which it sets outlast the
 
 with warnings.catch_warnings():
     # torch-geometric scripts a few functions as it loads. Our users can do nothing about that.
-    warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")
+    warnings.filterwarnings("ignore", "`torch.jit.script` is")
     import torch_geometric  # noqa: F401
 
 from skstgcl.nn.attention import WindowAttention

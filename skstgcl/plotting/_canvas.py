@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib import dates
+lazy from matplotlib.ticker import EngFormatter
 
 from skstgcl._validation.clock import LONG_GAP_STEPS, Clock
 
@@ -49,8 +51,6 @@ def _shared_words(texts: list[str]) -> int:
 
 
 def label_time_axis(ax: Any, index: pd.Index) -> None:
-    from matplotlib import dates
-
     if isinstance(index, pd.DatetimeIndex):
         locator = dates.AutoDateLocator(tz=index.tz, minticks=3, maxticks=8)
         ax.xaxis.set_major_locator(locator)
@@ -61,8 +61,6 @@ def label_time_axis(ax: Any, index: pd.Index) -> None:
 
 def label_value_axis(ax: Any) -> None:
     """Write 6 G for 6e9, and no offset that a reader would have to add."""
-    from matplotlib.ticker import EngFormatter
-
     if _PLAIN_TICKS[0] <= np.abs(ax.get_ylim()).max() < _PLAIN_TICKS[1]:
         ax.ticklabel_format(axis="y", style="plain", useOffset=False)
     else:

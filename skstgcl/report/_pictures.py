@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from typing import Any
 
 import pandas as pd
+lazy import matplotlib
+lazy from matplotlib.figure import Figure
 
 from skstgcl import AdaptiveSTGraphDetector, plotting
 from skstgcl.plotting._deviations import with_context
@@ -57,9 +59,6 @@ def graph(adjacency: pd.DataFrame, blame: pd.Series) -> str:
 
 @contextmanager
 def _figure(height: float) -> Iterator[Any]:
-    import matplotlib
-    from matplotlib.figure import Figure
-
     style: Any = {"svg.fonttype": "none", "svg.hashsalt": "skstgcl", "text.usetex": False}
     with matplotlib.rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")

@@ -30,7 +30,7 @@ class Fitted(NamedTuple):
     keeps_leading_gaps: bool  # it would fill a series' first missing cells from later ones
 
     @classmethod
-    def on(cls, template: BaseTransformer, frame: pd.DataFrame, counts_rows: bool) -> "Fitted":
+    def on(cls, template: BaseTransformer, frame: pd.DataFrame, counts_rows: bool) -> Fitted:
         if counts_rows:
             # Many transformers join new rows to the training rows and look back. Numbering the
             # training rows after all others puts them out of reach.

@@ -142,7 +142,7 @@ def _reading(top: Keys) -> dict[str, Any]:
         raise top.error("merge", 'must be "mean", "sum" or "max".')
     try:
         pd.Timestamp(0, tz=reading["timezone"])
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         raise top.error("timezone", 'is unknown. Use a name such as "Europe/Berlin".') from None
     return {name: value for name, value in reading.items() if value is not None}
 

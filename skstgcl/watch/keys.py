@@ -37,7 +37,7 @@ class Keys:
             raise self.error(key, "is empty.")
         return value
 
-    def section(self, key: str, known: Collection[str] | None) -> "Keys":
+    def section(self, key: str, known: Collection[str] | None) -> Keys:
         return Keys(self.get(key, dict, {}), known, f"{self.path}{key}.")
 
     def texts(self) -> dict[str, str]:

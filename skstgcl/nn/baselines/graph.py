@@ -1,11 +1,11 @@
-"""GNN and GAT: a fixed graph, and two of torch-geometric's layers on each service's window."""
+"""GNN and GAT: a fixed graph, and two graph layers on each service's window."""
 
 from abc import abstractmethod
 
 import torch
 from torch import Tensor, nn
-from torch_geometric.nn import GATConv, GraphConv
 
+from skstgcl.nn.baselines.layers import GraphAttention, MeanGraphConv
 from skstgcl.nn.network import ServiceNetwork, Sizes
 from skstgcl.nn.windows import Memory, TrailingWindow
 
@@ -36,11 +36,9 @@ class StaticGraphNetwork(ServiceNetwork):
 
 class GNNNetwork(StaticGraphNetwork):
     def make_layer(self, width: int, n_heads: int) -> nn.Module:
-        return GraphConv(width, width, aggr="mean")
+        return MeanGraphConv(width)
 
 
 class GATNetwork(StaticGraphNetwork):
     def make_layer(self, width: int, n_heads: int) -> nn.Module:
-        divides = width % n_heads == 0
-        channels = width // n_heads if divides else width
-        return GATConv(width, channels, n_heads, divides, add_self_loops=False, residual=True)
+        return GraphAttention(width, n_heads)
