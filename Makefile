@@ -30,5 +30,5 @@ $(BIN)/uv:
 
 # One marker for each extra, so that a target installs only what it needs, once.
 .venv/has-%: pyproject.toml | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable ".[$*]"
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable ".[$*]"
 	touch $@
