@@ -307,10 +307,11 @@ def test_help_loads_no_slow_library():
     assert not loaded & {"numpy", "pandas", "sklearn", "torch"}
 
 
-def test_a_run_leaves_no_temporary_file(files, tmp_path):
+def test_a_run_leaves_no_temporary_file_and_no_remark(files, tmp_path):
     """It may run every minute."""
     command = [sys.executable, "-m", "skstgcl", "score", files / "model", files / "test.csv"]
-    subprocess.run(command, capture_output=True, check=True, env=os.environ | {"TMPDIR": tmp_path})
+    environment = os.environ | {"TMPDIR": tmp_path}
+    assert not subprocess.run(command, capture_output=True, check=True, env=environment).stderr
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
 
 

@@ -1,5 +1,6 @@
 """Loading the libraries, which takes most of a short command's time."""
 
+import atexit
 import gc
 import importlib
 import sys
@@ -10,7 +11,7 @@ def import_frozen(name: str) -> ModuleType:
     """Import a module, and keep the garbage collector away from all that it creates.
 
     The libraries make some 700,000 objects that never become garbage. Python would search them
-    again and again while they load, and once more at exit.
+    again and again while they load.
     """
     if name in sys.modules:
         return sys.modules[name]
@@ -20,6 +21,7 @@ def import_frozen(name: str) -> ModuleType:
         return importlib.import_module(name)
     finally:
         gc.freeze()
+        atexit.register(gc.unfreeze)  # or torch's Triton would report them as leaks
         gc.enable()
 
 
