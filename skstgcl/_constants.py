@@ -1,14 +1,12 @@
 """Every hand-set number of the baseline, the score, the threshold and the blame.
 
-docs/constants.md says what each one does. Changes are on the log scale, so 0.2 is about 20%.
+docs/constants.md says what each one does. Those that differ by a metric's kind are in the table
+of kinds. Changes are on the log scale, so 0.2 is about 20%.
 """
 
 # Baseline
 KNEE_RATIO = 10.0
 LONE_ERROR_KNEE = 4.0
-LEAST_CHANGE = 0.2
-LEAST_ERROR_CHANGE = 0.7
-LEAST_SUCCESS_CHANGE = 0.01
 LEAST_SCALE = 0.1
 BINS_PER_DAY = 96
 LEAST_CYCLES = 1.9
@@ -18,36 +16,44 @@ LEVEL_MINUTES = 30
 LEAST_LEVEL_ROWS = 20
 SUDDEN = 5.0
 CLIMB = 0.25
-DRIFT = 2.5
-RESOURCE_DRIFT = 0.75
-TRAFFIC_DRIFT = 7.0
 RETURN = 2.0
-
-# Score
 MARGIN = 1.25
+
+# Calibration
+BRIEF_MINUTES = 5
+LONG_MINUTES = 30
 INCIDENT_ROWS = 9
 SCALE_QUANTILE = 0.9
 SPIKE_QUANTILE = 0.999
-DEGREES = 9.0
-NOTABLE_Z = 10.0
-OWN_WEIGHT = 0.5
-OBVIOUS_Z = 30.0
-PERSISTENCE_ROWS = 6
-PERSISTENCE_POWER = 0.25
-UNREST_ROWS = 14
-UNREST_WEIGHT = 1.5
-NOISE_CAP = 8.0
-STEP_WEIGHT = 5.0
-UNREST_CAP = 6.0
+BAR_MARGIN = 1.4
+MOST_BAR_MARGIN = 0.7
+BAR_Z = 8.0
+NOISE_POWER = 0.33
+SHORT_HISTORY = 0.3
 GAP_FACTOR = 3.0
 FAULTY_SHARE = 0.2
-BRIEF_MINUTES = 5
 
-# Threshold
-LEAST_THRESHOLD = 1.15
-MOST_THRESHOLD = 2.2
-SHORT_HISTORY = 0.3
+# Harm
+HASTE_POWER = 0.25
+INNER_TRAFFIC_FACTOR = 4.0
+LEAST_FAILING = 0.0025
+WARNING_HOURS = 24
+SILENT_MINUTES = 20
+UNKNOWN_BARS = 4.0
+OBVIOUS_BARS = 4.0
+
+# Score and threshold
+DEGREES = 9.0
+PERSISTENCE_ROWS = 6
+NOISE_CAP = 8.0
+UNREST_ROWS = 14
+UNREST_WEIGHT = 1.5
+UNREST_CAP = 6.0
+STEP_WEIGHT = 5.0
 TAIL_SHARE = 0.02
+MOST_JOINT_BAR = 2.2
+JOINT_MARGIN = 1.2
+RATE_POWER = 0.25
 
 # Incidents and blame
 HOLD = 0.5

@@ -9,7 +9,7 @@ import pandas as pd
 
 from skstgcl._version import __version__
 
-FORMAT = 2
+FORMAT = 3
 
 
 def stamp() -> dict[str, Any]:

@@ -136,12 +136,24 @@ def _read_services(services: Any) -> list[str]:
 def read_calls(graph: Any) -> list[tuple[str, str]]:
     if graph is None:
         return []
-    if not {"source", "target"} <= set(getattr(graph, "columns", ())):
-        raise ValueError("graph must be a frame with the columns 'source' (caller) and 'target'.")
-    calls = list(zip(graph["source"], graph["target"], strict=True))
+    if {"source", "target"} <= set(getattr(graph, "columns", ())):
+        calls = list(zip(graph["source"], graph["target"], strict=True))
+    elif isinstance(graph, list | tuple) and all(map(_is_pair, graph)):
+        calls = list(graph)
+    else:
+        raise ValueError(
+            "graph must be a frame with the columns 'source' (caller) and 'target', or a list of "
+            "(caller, callee) pairs."
+        )
     if any(pd.isna(name) for call in calls for name in call):
         raise ValueError("graph has a missing source or target. Drop those rows.")
     return sorted({(str(caller), str(callee)) for caller, callee in calls if caller != callee})
+
+
+def _is_pair(call: Any) -> bool:
+    return (
+        isinstance(call, list | tuple) and len(call) == 2 and all(map(pd.api.types.is_scalar, call))
+    )
 
 
 def _read_seed(random_state: Any) -> int | None:

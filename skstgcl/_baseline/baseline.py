@@ -1,7 +1,9 @@
 """The first stage: raw values to their deviation from what their own history expects."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,7 +12,8 @@ from skstgcl import _constants as constants
 from skstgcl._arrays import Array, beside, contiguous, namespace, to_host
 from skstgcl._baseline import statistics
 from skstgcl._baseline.level import Level
-from skstgcl._baseline.seasonality import Seasonality
+from skstgcl._baseline.seasonality import DAY, Seasonality
+from skstgcl._baseline.shifts import undo_shift
 from skstgcl._baseline.transform import State, Transform
 from skstgcl._blocks import for_each_row
 from skstgcl._validation.clock import Clock
@@ -24,6 +27,7 @@ class Deviations(NamedTuple):
     level: Array
     lasting: Array  # from the seasonal value
     recent: Array  # from the seasonal value and the level
+    anchors: Array  # (block, metric, node): the level that was last accepted
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,7 @@ class Baseline:
         cls,
         read: Callable[[slice], Array],
         kinds: np.ndarray,
+        units: np.ndarray,
         clock: Clock,
         seconds: np.ndarray,
         steps: np.ndarray,
@@ -52,10 +57,15 @@ class Baseline:
         transforms, seasonalities, scales = [], [], []
         for nodes in statistics.some_nodes(lasting):
             raw = read(nodes)
-            transform = Transform.learn(raw, steps, kinds[:, nodes], clock.window_rows)
+            transform = Transform.learn(
+                raw, steps, kinds[:, nodes], units[:, nodes], clock.window_rows
+            )
             placed = beside(raw, transform)
             logs = placed.forward(placed.rates(raw, steps, {})[0]).reshape(len(raw), -1)
             least_change = placed.least_change.reshape(-1)
+            if len(seconds):
+                least_days = math.ceil(clock.minutes_in(horizon) * 60 / DAY) + 1
+                undo_shift(logs, seconds, transform.least_change.ravel(), least_days)
             seasonality, residual = Seasonality.learn(logs, seconds, clock.step or 0, least_change)
             lasting[:, :, nodes] = residual.reshape(raw.shape)
             transforms.append(transform)
@@ -72,18 +82,27 @@ class Baseline:
         steps: np.ndarray,
         state: dict[str, State],
         disturbance: np.ndarray | None = None,
-    ) -> tuple[Deviations, Array, dict[str, State]]:
-        """Also return the anchor of each block."""
+    ) -> tuple[Deviations, dict[str, State]]:
         values, counters = self.transform.rates(raw, steps, state.get("counters", {}))
         seasonal = self.seasonality.at(seconds)
         lasting = contiguous(self.transform.forward(values))  # most frames hold whole columns
         lasting -= seasonal
         if disturbance is not None:
             lasting += beside(lasting, disturbance)
-        levels, anchors, after = self.level.apply(lasting, state.get("level", {}))
-        level = for_each_row(levels, len(raw))
-        deviations = Deviations(values, seasonal, level, lasting, lasting - level)
-        return deviations, anchors, {"counters": counters, "level": after}
+        deviations, level = self.follow(values, seasonal, lasting, state.get("level", {}))
+        return deviations, {"counters": counters, "level": level}
+
+    def follow(
+        self, values: Array, seasonal: Array, lasting: Array, state: State
+    ) -> tuple[Deviations, State]:
+        levels, anchors, state = self.level.apply(lasting, state)
+        level = for_each_row(levels, len(lasting))
+        return Deviations(values, seasonal, level, lasting, lasting - level, anchors), state
+
+    @cached_property
+    def under_knee(self) -> np.ndarray:
+        """1 for a series that is usually 0, and near 0 for one that stays far above its knee."""
+        return np.exp(-abs(self.seasonality.centre))
 
     def expected(self, deviations: Deviations, predicted: np.ndarray | float = 0.0) -> np.ndarray:
         """In the series' own units."""

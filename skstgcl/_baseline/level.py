@@ -13,7 +13,7 @@ from skstgcl._arrays import Array, may_hold, namespace
 from skstgcl._baseline.statistics import zero_if_missing
 from skstgcl._baseline.transform import State
 from skstgcl._blocks import BLOCK, by_block
-from skstgcl._validation.kinds import CAPACITY, ERRORS, LATENCY, RESOURCE, SUCCESS, TRAFFIC
+from skstgcl._validation.kinds import DOWN, ERRORS, SUCCESS, TRAFFIC, UP, column
 
 _BLOCKS_TO_TRY = 20
 
@@ -32,7 +32,7 @@ class Level:
     accepted once it has held still for the horizon. Arrays are (metric, node).
     """
 
-    rate: float  # for each block
+    rate: np.ndarray  # for each block
     horizon: int  # rows
     sudden: np.ndarray
     most_fall: np.ndarray  # from the anchor: the baseline, or the level that was last accepted
@@ -46,14 +46,17 @@ class Level:
     ) -> Self:
         """``scale`` is the seasonal residual's, and ``rows`` the smoothing's time constant."""
         sudden = np.maximum(constants.SUDDEN * scale, least_change)
-        special = constants.RESOURCE_DRIFT, constants.TRAFFIC_DRIFT
-        drift = np.select([kinds == RESOURCE, kinds == TRAFFIC], special, constants.DRIFT)
-        limit = np.maximum(constants.SUDDEN * scale, drift * least_change)
-        most_fall = np.where(np.isin(kinds, [LATENCY, ERRORS, RESOURCE]), np.inf, limit)
-        most_rise = np.where(np.isin(kinds, [SUCCESS, CAPACITY, TRAFFIC]), np.inf, limit)
+        # Garbage collection makes use noisy, but a leak must show all the same.
+        noise = constants.SUDDEN * scale * ~column("runs_out", kinds)
+        limit = np.maximum(noise, column("drift", kinds) * least_change)
+        most_fall = np.where(column("hurts", kinds) == UP, np.inf, limit)
+        most_rise = np.where((column("hurts", kinds) == DOWN) | (kinds == TRAFFIC), np.inf, limit)
+        rows = max(rows, constants.LEAST_LEVEL_ROWS)
+        # A trickle of errors is never sudden, and must not be followed while it adds up.
+        rate = BLOCK / np.where(np.isin(kinds, [ERRORS, SUCCESS]), max(rows, horizon / 4), rows)
         zero = np.zeros(kinds.shape)
         arrays = (array.astype(np.float32) for array in (sudden, most_fall, most_rise, zero, zero))
-        return cls(BLOCK / max(rows, constants.LEAST_LEVEL_ROWS), horizon, *arrays)
+        return cls(rate.astype(np.float32), horizon, *arrays)
 
     def begin(self) -> State:
         held = dict.fromkeys(_Held._fields, namespace(self.start).zeros_like(self.start))
@@ -119,7 +122,7 @@ class Level:
 
         Checking afterwards takes a quarter of the operations. Only the CPU gains by it.
         """
-        level, rates = levels[0], (means == means) * np.float32(self.rate)
+        level, rates = levels[0], (means == means) * self.rate
         for mean, rate, after in zip(zero_if_missing(means), rates, levels[1:], strict=True):
             np.subtract(mean, level, after)
             after *= rate
@@ -135,7 +138,7 @@ class Level:
         xp, older = namespace(size), held.age + BLOCK
         rate = BLOCK / older  # a plain mean, while it is young
         before = held.distance * (held.age > 0)
-        distance = xp.where(is_held, before + rate.clip(self.rate) * (size - before), before)
+        distance = xp.where(is_held, before + xp.maximum(rate, self.rate) * (size - before), before)
         reach = xp.where(rate > self.rate, distance, held.reach)
         climbs = is_held & (distance > reach + constants.CLIMB * self.sudden)
         age = xp.where(is_held, older, xp.where(is_gradual, (held.age - BLOCK).clip(0), held.age))

@@ -69,6 +69,10 @@ def can_learn(n_rows: int, step: float, period: int) -> bool:
     return n_rows * step >= constants.LEAST_CYCLES * period and step <= period / 4
 
 
+def is_weekend(seconds: np.ndarray) -> np.ndarray:
+    return (seconds // DAY - _SATURDAY) % 7 < 2
+
+
 def profile_at(profile: Array, seconds: np.ndarray, period: int) -> Array:
     """Interpolate a (bin, ...) profile at each time."""
     before, after, share = beside(profile, _between_bins(seconds, period, len(profile)))
@@ -120,15 +124,13 @@ def _take_weekends(residual: Array, seconds: np.ndarray, step: float) -> Array:
     """Saturday and Sunday vouch for each other, so one weekend is enough. Return a week."""
     xp = namespace(residual)
     week = xp.zeros((7, 24, residual.shape[1]), dtype=xp.float32, device=residual.device)
-    is_weekend = (seconds // DAY - _SATURDAY) % 7 < 2
-    if can_learn(is_weekend.sum(), step, DAY) and can_learn((~is_weekend).sum(), step, DAY):
-        rows = beside(residual, is_weekend)
+    is_off = is_weekend(seconds)
+    if can_learn(is_off.sum(), step, DAY) and can_learn((~is_off).sum(), step, DAY):
+        rows = beside(residual, is_off)
         on_weekdays = statistics.median(residual[~rows])
         residual -= on_weekdays
         weekends = residual[rows]
-        week[_SATURDAY : _SATURDAY + 2] = _take_profile(
-            weekends, seconds[is_weekend], step, DAY, 24
-        )
+        week[_SATURDAY : _SATURDAY + 2] = _take_profile(weekends, seconds[is_off], step, DAY, 24)
         residual[rows] = weekends
         week += on_weekdays
     return week.reshape(_HOURS_PER_WEEK, -1)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import ndtri
 
-from skstgcl import _constants as constants
 from skstgcl._arrays import Array, beside, may_hold, namespace, running_max, to_host
 
 SAMPLE_ROWS = 6000
@@ -79,9 +78,9 @@ def moving_mean(values: Array, carried: Array, span: float) -> Array:
     return means
 
 
-def lasting(is_off: Array) -> Array:
-    """The rows in and beside a stretch in which most rows are off. Short spikes are not."""
-    return _count_around(2 * _count_around(is_off) > constants.INCIDENT_ROWS) > 0
+def lasting(is_off: Array, width: int) -> Array:
+    """The rows in and beside a stretch of an odd width in which most rows are off."""
+    return _count_around(2 * _count_around(is_off, width) > width, width) > 0
 
 
 def run_lengths(mask: Array, carried: Array | int = 0) -> Array:
@@ -100,9 +99,10 @@ def finished_runs(mask: Array) -> Array:
     return lengths
 
 
-def _count_around(mask: Array) -> Array:
-    """In the rows of an incident's length that centre on each, mirrored at the ends."""
-    xp, width = namespace(mask), constants.INCIDENT_ROWS
-    rows = np.pad(np.arange(len(mask)), width // 2, mode="symmetric")
-    padded = xp.astype(mask[beside(mask, rows)], xp.uint8)
-    return sum(padded[first : first + len(mask)] for first in range(width))
+def _count_around(mask: Array, width: int) -> Array:
+    """In the rows that centre on each, mirrored at the ends."""
+    xp, rows = namespace(mask), np.pad(np.arange(len(mask)), width // 2, mode="symmetric")
+    totals = xp.cumulative_sum(
+        mask[beside(mask, rows)], axis=0, dtype=xp.int32, include_initial=True
+    )
+    return totals[width:] - totals[:-width]

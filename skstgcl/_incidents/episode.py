@@ -26,6 +26,8 @@ class Episode:
     spreading_steps: float  # since it last took in a service's strong evidence
     leader: int  # the node that it blames most
     is_unchanged: bool  # whether the leader was still off, when last seen after the episode
+    is_urgent: bool  # whether it has done harm
+    rows_left: float  # until the first thing that it drains is used up
     totals: Totals
     # (channel, node)
     calm_rows: np.ndarray  # since the channel was off as part of it; infinite if it never was
@@ -38,7 +40,22 @@ class Episode:
     def begin(cls, stamp: int, before: np.ndarray, level: np.ndarray) -> Self:
         never, nowhere = np.full(before.shape, np.inf), np.zeros(before.shape, bool)
         totals, unknown = Totals.begin(before), np.full(level.shape, np.nan)
-        return cls(stamp, stamp, 0, 0, 0, NO_NODE, False, totals, never, nowhere, level, unknown)
+        return cls(
+            stamp,
+            stamp,
+            0,
+            0,
+            0,
+            NO_NODE,
+            False,
+            False,
+            np.inf,
+            totals,
+            never,
+            nowhere,
+            level,
+            unknown,
+        )
 
     @property
     def has_owned(self) -> np.ndarray:
@@ -48,7 +65,9 @@ class Episode:
         """One row later. ``is_taken`` marks the channels that any episode owns in that row."""
         return replace(
             self,
-            calm_rows=np.where(owned & is_off, 0, self.calm_rows + 1),
+            calm_rows=np.where(
+                owned & is_off, 0, np.where(is_taken & ~owned, np.inf, self.calm_rows + 1)
+            ),
             is_foreign=(self.is_foreign | is_taken) & ~owned & ~self.has_owned,
             spreading_steps=self.spreading_steps + 1,
         )
@@ -63,6 +82,7 @@ class Episode:
             n_flagged=self.n_flagged + is_flagged,
             quiet_steps=0,
             leader=int(rank(chunk.model, totals, self.is_foreign).sum(axis=0).argmax()),
+            rows_left=self._rows_left(chunk, row),
             totals=totals,
             latest=np.where(np.isnan(lasting), self.latest, latest),
         )
@@ -85,9 +105,16 @@ class Episode:
     def stays_off(self, chunk: Chunk, row: int) -> bool:
         """A known symptom has not recovered just because load excuses it for a while."""
         metric = self._worst_channel() - NEW_ERRORS
-        if metric >= 0 or chunk.model.system.kind_grid[metric, self.leader] in (UNKNOWN, ERRORS):
+        if metric >= 0 or chunk.model.system.kind_grid[metric, self.leader] == ERRORS:
+            return False
+        if chunk.model.system.kind_grid[metric, self.leader] == UNKNOWN and not self.is_urgent:
             return False
         return self._is_half_as_far(chunk.deviations.recent[row])
+
+    def _rows_left(self, chunk: Chunk, row: int) -> float:
+        is_harmful = ((self.calm_rows == 0) & (chunk.harm[row] >= 1))[:NEW_ERRORS]
+        left = chunk.rows_left[row][is_harmful].min() if is_harmful.any() else np.inf
+        return float(left if left < np.inf else max(self.rows_left - 1, 0))
 
     def _worst_channel(self) -> int:
         """The leader's, counted from the end as ``NEW_ERRORS`` is."""

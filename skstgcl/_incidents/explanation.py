@@ -95,7 +95,7 @@ def explain(
 
     cells, names = schema.cells, schema.series_index
     if new := {n: m for n, m in totals.new_error_names.items() if blame[NEW_ERRORS, n] > 0}:
-        cells = np.append(cells, [model.scales.own.size + node for node in new])
+        cells = np.append(cells, [system.kind_grid.size + node for node in new])
         added = [(schema.nodes[node], metric) for node, metric in new.items()]
         names = pd.MultiIndex.from_tuples([*schema.series, *added], names=names.names)
     order = np.argsort(-series.flat[cells], kind="stable")

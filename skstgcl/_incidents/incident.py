@@ -16,6 +16,8 @@ from skstgcl._scoring.model import Model
 
 _MOST_LEADING = 3
 
+Ending = Literal["recovered", "new normal"]
+
 
 @dataclass(frozen=True)
 class Incident:
@@ -23,7 +25,8 @@ class Incident:
 
     Attributes
     ----------
-    status : {"opened", "ongoing", "closed"}
+    status : {"opened", "escalated", "ongoing", "closed"}
+        A notice is "escalated" once, in the row in which it becomes a page.
     start, end : timestamp or row label
         Its first flagged row, and the latest row in which it showed.
     severity : float
@@ -32,6 +35,10 @@ class Incident:
         Blame, from its rows so far.
     ending : {"recovered", "new normal", None}
         How it ended, once it is closed.
+    urgency : {"page", "notice"}
+        A page does harm, and should wake someone. A notice is unusual, and worth a look tomorrow.
+    time_left : Timedelta or None
+        From ``end`` until a disk, a heap or a pool runs out, where its limit is known.
 
     Examples
     --------
@@ -56,7 +63,9 @@ class Incident:
     end: Any
     severity: float
     explanation: Explanation
-    ending: Literal["recovered", "new normal"] | None = None
+    ending: Ending | None = None
+    urgency: Literal["page", "notice"] = "page"
+    time_left: pd.Timedelta | None = None
 
     @property
     def nodes(self) -> list[Any]:
@@ -76,17 +85,25 @@ class Incident:
 
     def __repr__(self) -> str:
         return (
-            f"Incident({self.status}, {self.start} to {self.end}, "
+            f"Incident({self.status} {self.urgency}, {self.start} to {self.end}, "
             f"severity={self.severity:.2f}, nodes={self.nodes})"
         )
 
 
 def report(status: Status, episode: Episode, model: Model, label: Labeller) -> Incident:
     start, end = label(np.array([episode.first_stamp, episode.last_stamp])).tolist()
-    explanation = explain(model, episode.totals, label, episode.is_foreign)
-    harm = severity(model, episode.totals, episode.has_owned)
-    ending = "new normal" if episode.is_unchanged else "recovered"
-    return Incident(status, start, end, harm, explanation, ending if status == "closed" else None)  # type: ignore[arg-type]
+    minutes_left = model.clock.minutes_in(episode.rows_left)
+    ending: Ending = "new normal" if episode.is_unchanged else "recovered"
+    return Incident(
+        status,
+        start,
+        end,
+        severity(model, episode.totals, episode.has_owned),
+        explain(model, episode.totals, label, episode.is_foreign),
+        ending=ending if status == "closed" else None,
+        urgency="page" if episode.is_urgent else "notice",
+        time_left=pd.Timedelta(minutes=round(minutes_left)) if minutes_left < np.inf else None,
+    )
 
 
 def list_incidents(
@@ -95,7 +112,7 @@ def list_incidents(
     def record(status: Status, episode: Episode) -> tuple[Any, ...]:
         i = report(status, episode, model, index.take)
         facts = (i.start, i.end, i.severity, i.nodes, i.metrics, status == "ongoing")
-        return (episode.first_stamp, *facts, i.ending, i.changes)
+        return (episode.first_stamp, *facts, i.ending, i.changes, i.urgency, i.time_left)
 
     records = [
         record(status, episode)
@@ -109,7 +126,18 @@ def list_incidents(
     types = {"start": index.dtype, "end": index.dtype, "severity": float, "ongoing": bool}
     return pd.DataFrame(
         [fields for _, *fields in sorted(records, key=lambda fields: fields[0])],
-        columns=["start", "end", "severity", "nodes", "metrics", "ongoing", "ending", "changes"],
+        columns=[
+            "start",
+            "end",
+            "severity",
+            "nodes",
+            "metrics",
+            "ongoing",
+            "ending",
+            "changes",
+            "urgency",
+            "time_left",
+        ],
         dtype=object,
     ).astype(types)
 

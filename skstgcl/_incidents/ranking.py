@@ -11,7 +11,8 @@ from skstgcl._incidents.totals import NEVER, Totals
 from skstgcl._scoring.chain import SILENT
 from skstgcl._scoring.evidence import surprise
 from skstgcl._scoring.model import Model
-from skstgcl._validation.kinds import ERRORS, TRAFFIC, UNKNOWN
+from skstgcl._scoring.system import System
+from skstgcl._validation.kinds import ERRORS, SUCCESS, TRAFFIC, UNKNOWN
 
 _TINY = 1e-30
 _MOST_HOPS = 8
@@ -47,14 +48,53 @@ def rank(model: Model, totals: Totals, is_foreign: np.ndarray | bool = False) ->
 
     # A service that has gone silent cannot show the trouble that it causes.
     is_down = (totals.worst[SILENT] > 1) & (blame[SILENT] > 0)
+    if len(calls := system.numbered_calls):
+        series *= 1 - _share_from_callers(series, kinds, deviation, calls)
+        blame[:, ~_can_have_caused_harm(system, totals, is_foreign)] *= constants.EXCUSED_WEIGHT
+        is_gap = _is_gap(system, weight, totals)
+        blame[SILENT:, is_gap] *= constants.EXCUSED_WEIGHT
+        is_down &= ~is_gap
     blame[SILENT] += is_down * novelty[SILENT] * max(worst_symptoms, series.sum(axis=0).max())
     return blame
+
+
+def _can_have_caused_harm(
+    system: System, totals: Totals, is_foreign: np.ndarray | bool
+) -> np.ndarray:
+    """The services that suffer, and those that the calls link them to. All, if none suffers."""
+    suffers = ((totals.harm >= 1) & np.logical_not(is_foreign)).any(axis=0)
+    if not suffers.any() or not system.call_graph.is_known[suffers].all():
+        return np.ones_like(suffers)
+    graph = system.call_graph
+    return suffers | graph.above(suffers) | graph.below(suffers) | ~graph.is_known
+
+
+def _is_gap(system: System, weight: np.ndarray, totals: Totals) -> np.ndarray:
+    """Silence is a gap in monitoring, until it lasts, if no caller that counts errors has any."""
+    caller, callee = system.numbered_calls.T
+    counts_errors = np.isin(system.kind_grid, [ERRORS, SUCCESS]).any(axis=0)
+    fails = (weight * np.isin(system.channel_kinds, [ERRORS, SUCCESS])).max(axis=0) >= 1
+    is_vouched = system.call_graph.is_known.copy()
+    is_vouched[callee[fails[caller] | ~counts_errors[caller]]] = False
+    return is_vouched & (totals.harm[SILENT:].max(axis=0) < 1)
+
+
+def _share_from_callers(
+    blame: np.ndarray, kinds: np.ndarray, deviation: np.ndarray, calls: np.ndarray
+) -> np.ndarray:
+    """Load flows down the calls, so a change in traffic that callers share is their doing."""
+    is_traffic, (caller, callee) = kinds == TRAFFIC, calls.T
+    change = (deviation * is_traffic).sum(axis=0) / is_traffic.sum(axis=0).clip(1)
+    is_source = (blame * is_traffic).sum(axis=0)[caller] > constants.HOLD
+    claim = is_source * (change[caller] / np.where(change, change, np.inf)[callee]).clip(0, 1)
+    share = np.bincount(callee, claim, len(change)).clip(0, 1 - constants.EXCUSED_WEIGHT)
+    return share * is_traffic
 
 
 def worst_deviation(model: Model, totals: Totals) -> np.ndarray:
     """Each series' deviation at its worst row, in usual scales. New errors have no scale."""
     deviation = np.full(totals.count.shape, np.nan)
-    deviation[:-1] = totals.at_worst[2, :-1] / model.scales.own
+    deviation[:-1] = totals.at_worst[2, :-1] / model.noise.own
     return deviation
 
 

@@ -7,7 +7,7 @@ from skstgcl._incidents.ranking import traffic_of
 from skstgcl._incidents.totals import Totals
 from skstgcl._scoring.chain import FROZEN, SILENT
 from skstgcl._scoring.model import Model
-from skstgcl._validation.kinds import CAPACITY, ERRORS, LATENCY, SUCCESS, TRAFFIC
+from skstgcl._validation.kinds import BACKLOG, ERRORS, HIT_RATIO, SUCCESS, TRAFFIC, column
 
 
 def severity(model: Model, totals: Totals, is_own: np.ndarray) -> float:
@@ -23,7 +23,10 @@ def severity(model: Model, totals: Totals, is_own: np.ndarray) -> float:
     # Traffic stands in for the requests that succeeded, which keeps any unit under 1.
     failing = np.where(np.isnan(traffic), constants.HOLD, extra / (extra + traffic))
     share = np.where(kinds == ERRORS, failing**0.5, share)
-    is_felt = np.isin(kinds, [LATENCY, ERRORS, SUCCESS, CAPACITY])
+    is_share = np.isin(kinds, [SUCCESS, HIT_RATIO]) & (expected > 0)
+    lost = (1 - observed / np.where(is_share, expected, 1)).clip(0, 1)
+    share = np.where(is_share, lost**0.5, share)
+    is_felt = column("is_outage", kinds) | (kinds == BACKLOG)
     is_felt |= (kinds == TRAFFIC) & (deviation < 0)
 
     harm = np.zeros(is_own.shape)

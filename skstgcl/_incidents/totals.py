@@ -32,6 +32,7 @@ class Totals:
     off_since: np.ndarray  # the stamp at which the present run of surprising rows began, or NEVER
     onset: np.ndarray  # the same, for the run around the worst row
     worst: np.ndarray  # the largest surprise
+    harm: np.ndarray  # the largest, in bars
     # (metric and new errors, node)
     count: np.ndarray
     sums: np.ndarray  # first axis: observed, expected, deviation on the log scale
@@ -44,7 +45,7 @@ class Totals:
     def begin(cls, before: np.ndarray) -> Self:
         zero, never = np.zeros(before.shape), np.full(before.shape, NEVER)
         sums = np.zeros((3, *zero[:SILENT].shape))
-        by_channel = before, zero, never, never, zero - 1
+        by_channel = before, zero, never, never, zero - 1, zero
         return cls(*by_channel, sums[0], sums, sums * np.nan, 0, zero[0], {})
 
     def add(self, chunk: Chunk, row: int, stamp: int) -> Self:
@@ -67,6 +68,7 @@ class Totals:
             off_since,
             np.where(is_worse, off_since, self.onset),
             np.maximum(badness, self.worst),
+            np.maximum(chunk.harm[row], self.harm),
             self.count + is_seen,
             self.sums + np.where(is_seen, values, 0),
             np.where(is_worse[:SILENT], values, self.at_worst),

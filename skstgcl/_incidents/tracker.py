@@ -1,6 +1,6 @@
 """Opening and closing incidents as rows arrive, the same way for a batch and a stream."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from skstgcl._incidents.totals import surprise_before
 from skstgcl._scoring.chunk import Chunk
 from skstgcl._scoring.model import Model
 
-Status = Literal["opened", "ongoing", "closed"]
+Status = Literal["opened", "escalated", "ongoing", "closed"]
 Event = tuple[Status, Episode]
 
 
@@ -81,8 +81,12 @@ class Tracker:
                 episode = episode.extended(chunk, row, stamp, is_flagged)
             else:
                 episode = episode.paused(chunk, row)
+            if claim.shows and (claim.owned & claims.is_harmful).any():
+                episode = replace(episode, is_urgent=True)
             if self.is_open(episode) and not claim.is_open:
                 events.append(("opened", episode))
+            elif claim.is_open and episode.is_urgent > claim.episode.is_urgent:
+                events.append(("escalated", episode))
             if episode.quiet_steps <= self.cooldown:
                 self.episodes.append(episode)
             elif claim.is_open:

@@ -1,18 +1,23 @@
-"""The stages in their order: from a chunk of rows and a state, to scores and the next state."""
+"""The stages in their order: from a chunk of rows and a state, to scores and the next state.
+
+A fit takes its history through ``measure`` and ``judge`` too, to learn the stages after each.
+"""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from skstgcl import _constants as constants
-from skstgcl._arrays import HOST, Array, beside, may_hold, namespace, to_host
+from skstgcl._arrays import HOST, Array, beside, namespace, to_host
 from skstgcl._baseline.baseline import Deviations
 from skstgcl._baseline.transform import fill_absent_errors
-from skstgcl._blocks import BLOCK, for_each_row
-from skstgcl._scoring import evidence, first_errors
+from skstgcl._blocks import BLOCK
+from skstgcl._scoring import evidence
 from skstgcl._scoring.model import Model
-from skstgcl._scoring.predictor import Predicted
-from skstgcl._scoring.threshold import PAST_ANY_THRESHOLD
+from skstgcl._scoring.predictor import Memory, Predicted, Predictor
+from skstgcl._scoring.residuals import Residuals
+from skstgcl._scoring.sizing import Sizes
+from skstgcl._scoring.stages import Judging, Measuring
 
 NEW_ERRORS, SILENT, FROZEN = -3, -2, -1
 """A service's channels are its metrics, and then these."""
@@ -30,16 +35,34 @@ class Rows(NamedTuple):
     steps: np.ndarray  # from the row before
 
 
+class Signs(NamedTuple):
+    """What shows in a service besides the deviations of its series."""
+
+    new_errors: Array  # as in ``Rows``
+    stale: Array  # (time, state, node): silence and frozen values, in bars
+    stale_for: Array  # and in rows
+
+
+class Judged(NamedTuple):
+    sizes: Sizes
+    surprises: Array  # (time, channel, node)
+    harm: Array  # (time, channel, node): in bars, and 0 where nothing is worth a page
+    joint: Array  # (time, node): the evidence of all the service's channels together
+    alone: Array  # (time, node): that of the one channel that speaks loudest for itself
+    persistence: Array  # (time, node): the mean surprise of the last rows
+    unrest: Array  # (time,)
+
+
 class Outputs(NamedTuple):
     """All that the stages made of some rows, on the device. Each array starts with the time."""
 
     rows: Rows
     deviations: Deviations
     predicted: Predicted
-    stale_for: Array  # (time, state, node): rows of silence, and of frozen values
-    surprises: Array  # (time, channel, node)
-    services: Array  # (time, node): the evidence against each
-    persistence: Array  # (time, node): the mean surprise of the last rows
+    residuals: Residuals
+    stale_for: Array
+    judged: Judged
+    services: Array  # (time, node): the evidence against each, as a surprise
     scores: Array  # higher is more normal
 
 
@@ -50,44 +73,75 @@ def apply(
     stages, xp, after = model.stages_on(device), namespace(rows.raw), ChainState()
     stale, stale_for, after["silence"] = stages.silence.apply(rows.raw, state.get("silence", {}))
     raw = fill_absent_errors(rows.raw, stages.is_errors, stages.can_report)
-    deviations, anchors, after["baseline"] = stages.baseline.apply(
+    deviations, after["baseline"] = stages.measuring.baseline.apply(
         raw, rows.seconds, rows.steps, state.get("baseline", {}), disturbance
     )
-    values, _, level, lasting, recent = deviations
-    predicted, after["network"] = model.predictor.apply(recent, state.get("network", {}), device)
-
-    recurring = stages.baseline.seasonality.recurring_at(rows.seconds)
-    excess = stages.harm.excess(recent, lasting, anchors, recurring)
-    (sizes, own, step), after["scales"] = stages.sizing.apply(
-        excess, recent, predicted, state.get("scales", {})
+    memory = state.get("network", {})
+    predicted, residuals, after["network"] = measure(
+        stages.measuring, model.predictor, deviations, rows.seconds, memory, device
     )
-    errors = xp.concat([values[:, *stages.error_free], beside(raw, rows.new_errors)], axis=1)
-    goes_on, after["errors"] = first_errors.outbreaks(
-        errors, state.get("errors", {}), model.clock, model.horizon
-    )
-    outbreaks = xp.astype(goes_on, xp.float32) * constants.OBVIOUS_Z
-    if n_known := len(stages.error_free[0]):
-        sizes[:, *stages.error_free] = outbreaks[:, :n_known]
-        own[:, *stages.error_free] *= goes_on[:, :n_known]
+    signs = Signs(beside(raw, rows.new_errors), stale, stale_for)
+    judged, judging_state = judge(stages.judging, deviations, residuals, signs, state)
 
-    largest = stages.sizing.largest
-    if may_hold(leaks := level[::BLOCK] >= anchors + stages.leak_rise):
-        largest = for_each_row(xp.where(leaks, np.inf, largest), len(raw))
-    channels = xp.minimum(sizes, largest, out=sizes), outbreaks[:, None, n_known:], stale
-    surprises = evidence.surprise(xp.concat(channels, axis=1))
-    services, persistence, after["services"] = evidence.service_evidence(
+    unrest, after["unrest"] = model.unrest.apply(judged.unrest, state.get("unrest", {}))
+    joint = model.tail.weight * (xp.max(judged.joint, axis=1) + unrest)
+    scores = -xp.maximum(joint, xp.max(judged.alone, axis=1))
+    services = xp.expm1(xp.maximum(model.tail.weight * judged.joint, judged.alone))
+    results = deviations, predicted, residuals, stale_for, judged, services, scores
+    return Outputs(rows, *results), after | judging_state
+
+
+def measure(
+    stages: Measuring,
+    predictor: Predictor,
+    deviations: Deviations,
+    seconds: np.ndarray,
+    memory: Memory,
+    device: str,
+) -> tuple[Predicted, Residuals, Memory]:
+    seasonality = stages.baseline.seasonality
+    expected = deviations.seasonal[::BLOCK] + deviations.level[::BLOCK]
+    busy = stages.excess.load.own(expected - seasonality.centre)
+    predicted, memory = predictor.apply(deviations.recent, busy, memory, device)
+    residuals = stages.excess.apply(deviations, predicted, seasonality.recurring_at(seconds))
+    return predicted, residuals, memory
+
+
+def judge(
+    stages: Judging, deviations: Deviations, residuals: Residuals, signs: Signs, state: ChainState
+) -> tuple[Judged, ChainState]:
+    xp, recent, after = namespace(deviations.recent), deviations.recent, ChainState()
+    calm, after["calm"] = stages.noise.calm(
+        recent, stages.sudden, stages.horizon, state.get("calm", {})
+    )
+    sizes, after["sizing"] = stages.sizing.apply(residuals, calm, state.get("sizing", {}))
+    goes_on, after["errors"] = stages.first_errors.apply(
+        deviations.values, signs.new_errors, state.get("errors", {})
+    )
+    outbreaks = xp.astype(goes_on, xp.float32) * constants.OBVIOUS_BARS
+    if n_known := len((cells := stages.first_errors.cells)[0]):
+        sizes.unusual[:, *cells] = sizes.large[:, *cells] = outbreaks[:, :n_known]
+        residuals.excess[:, *cells] *= goes_on[:, :n_known]
+    harm, after["harm"] = stages.harm.apply(
+        sizes, residuals.excess, calm, deviations, state.get("harm", {})
+    )
+
+    # These have no size for a history's noise to be measured against, and speak for themselves.
+    new_errors = outbreaks[:, None, n_known:]
+    stale = xp.where(stages.must_alarm, signs.stale, signs.stale.clip(0, constants.HOLD))
+    unusual = xp.concat([xp.maximum(sizes.unusual, harm), new_errors, stale], axis=1)
+    loudest = xp.maximum(xp.max(harm, axis=1), xp.max(unusual[:, NEW_ERRORS:], axis=1))
+    # Silence is a gap in monitoring until it lasts.
+    harm = xp.concat([harm, new_errors, stale * (signs.stale_for >= stages.silent_rows)], axis=1)
+
+    surprises, alone = evidence.surprise_at(unusual), xp.log1p(evidence.surprise_at(loudest))
+    joint, persistence, after["services"] = evidence.joint_evidence(
         surprises, state.get("services", {})
     )
-    unrest = evidence.unrest_of(xp.minimum(own, stages.largest_own, out=own), step, recent)
-    unrest, after["unrest"] = stages.unrest.apply(unrest, state.get("unrest", {}))
-    scores = -evidence.system_evidence(services, unrest)
-
-    # These have no size for a history's noise to be measured against, and must always alarm.
-    if may_hold(is_stale := stale >= constants.OBVIOUS_Z) or may_hold(goes_on):
-        is_obvious = goes_on.any(axis=1) | (is_stale & stages.must_alarm).any(axis=(1, 2))
-        scores = xp.where(is_obvious, scores.clip(max=-PAST_ANY_THRESHOLD), scores)
-    results = stale_for, surprises, services, persistence, scores
-    return Outputs(rows, deviations, predicted, *results), after
+    unrest, after["steps"] = stages.noise.unrest(
+        residuals.excess, recent, calm, state.get("steps", {})
+    )
+    return Judged(sizes, surprises, harm, joint, alone, persistence, unrest), after
 
 
 def after_gap(state: ChainState, n_steps: float, horizon: int) -> ChainState:
@@ -100,14 +154,14 @@ def after_gap(state: ChainState, n_steps: float, horizon: int) -> ChainState:
 
 def accept(model: Model, state: ChainState, cells: np.ndarray, lasting: np.ndarray) -> ChainState:
     """Take the (channel, node) ``cells`` as normal, with their series at these deviations."""
-    state, error_free = to_host(state), model.stages_on(HOST).error_free
+    state, first_errors = to_host(state), model.stages_on(HOST).judging.first_errors
     baseline, series = state.get("baseline", {}), cells[:NEW_ERRORS]
     values = np.where(series, lasting, np.nan)
-    values[error_free] = np.nan
-    errors = np.concatenate([series[error_free], cells[NEW_ERRORS]])
+    values[first_errors.cells] = np.nan
     level = model.baseline.level.accept(baseline.get("level", {}), values)
     return state | {
         "baseline": baseline | {"level": level},
-        "errors": first_errors.accept(state.get("errors", {}), errors, model.horizon),
+        "sizing": {name: past * ~series for name, past in state.get("sizing", {}).items()},
+        "errors": first_errors.accept(state.get("errors", {}), series, cells[NEW_ERRORS]),
         "silence": model.silence.accept(state.get("silence", {}), cells[SILENT:]),
     }

@@ -9,8 +9,10 @@ import numpy as np
 from skstgcl._arrays import to_host
 from skstgcl._baseline.baseline import Deviations
 from skstgcl._scoring.chain import Outputs, Rows
+from skstgcl._scoring.durations import durations_for
 from skstgcl._scoring.model import Model
 from skstgcl._validation.clock import LONG_GAP_STEPS
+from skstgcl._validation.kinds import HEADROOM, column
 from skstgcl._validation.names import Name
 
 
@@ -29,7 +31,8 @@ class Chunk:
 
     @cached_property
     def deviations(self) -> Deviations:
-        return Deviations(*map(self._read, self.outputs.deviations))
+        *by_row, anchors = self.outputs.deviations
+        return Deviations(*map(self._read, by_row), anchors=anchors)
 
     @cached_property
     def predicted_mean(self) -> np.ndarray:
@@ -41,7 +44,11 @@ class Chunk:
 
     @cached_property
     def surprises(self) -> np.ndarray:
-        return self._read(self.outputs.surprises)
+        return self._read(self.outputs.judged.surprises)
+
+    @cached_property
+    def harm(self) -> np.ndarray:
+        return self._read(self.outputs.judged.harm)
 
     @cached_property
     def services(self) -> np.ndarray:
@@ -49,7 +56,7 @@ class Chunk:
 
     @cached_property
     def persistence(self) -> np.ndarray:
-        return self._read(self.outputs.persistence)
+        return self._read(self.outputs.judged.persistence)
 
     @cached_property
     def scores(self) -> np.ndarray:
@@ -59,6 +66,26 @@ class Chunk:
     def expected(self) -> np.ndarray:
         """From each series' own history alone, since a fault's victims mislead the network."""
         return self.model.baseline.expected(self.deviations)
+
+    @cached_property
+    def rows_left(self) -> np.ndarray:
+        """(time, metric, node): until what drains is used up; infinite where no limit is known."""
+        transform, kinds = self.model.baseline.transform, self.model.system.kind_grid
+        cells, left = (
+            column("runs_out", kinds).nonzero(),
+            np.full(self.deviations.values.shape, np.inf),
+        )
+        room = abs(self.deviations.values - transform.ceiling)[:, *cells]
+        climb = self._read(self.outputs.judged.sizes.climb)
+        has_limit = ((transform.ceiling > 0) | (kinds == HEADROOM))[cells]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            # The climb is that of the middle of its window, when more was left.
+            rows = (
+                room / (room + transform.knee[cells]) / climb
+                - durations_for(self.model.clock)[-1] / 2
+            )
+        left[:, *cells] = np.where(has_limit & (climb > 0) & (room == room), rows.clip(0), np.inf)
+        return left
 
     @property
     def steps(self) -> np.ndarray:

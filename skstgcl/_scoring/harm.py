@@ -1,83 +1,75 @@
-"""The part of a deviation that can do harm: the right direction, and more than load explains."""
+"""Which of the large changes are harm that users feel, or soon will."""
 
 import numpy as np
 
 from skstgcl import _constants as constants
-from skstgcl._arrays import Array, SparseMap, contiguous, may_hold, namespace
-from skstgcl._baseline import statistics
+from skstgcl._arrays import Array, namespace
+from skstgcl._baseline.baseline import Baseline, Deviations
+from skstgcl._baseline.statistics import moving_mean, zero_if_missing
+from skstgcl._baseline.transform import State
 from skstgcl._blocks import for_each_row
-from skstgcl._validation.kinds import CAPACITY, ERRORS, LATENCY, RESOURCE, SUCCESS, TRAFFIC
+from skstgcl._scoring.sizing import Sizes
+from skstgcl._scoring.system import System
+from skstgcl._validation.kinds import BACKLOG, TRAFFIC, UNKNOWN, column
 
 
 class Harm:
-    """Derived from the kinds and the graph, so none of it is saved."""
+    """Derived from the kinds and the names, so none of it is saved."""
 
-    def __init__(self, kinds: np.ndarray, neighbours: np.ndarray, may_stop: np.ndarray) -> None:
-        """``may_stop`` marks the services that may scale to zero."""
-        is_traffic = kinds == TRAFFIC
-        self.rise_hurts = (~np.isin(kinds, [SUCCESS, CAPACITY])).astype(np.float32)
-        fall_hurts = ~np.isin(kinds, [LATENCY, ERRORS, RESOURCE])
-        self.fall_hurts = (fall_hurts & ~(may_stop & (kinds != SUCCESS))).astype(np.float32)
-        margin = np.float32(constants.MARGIN)
-        self.with_load = margin * np.isin(kinds, [TRAFFIC, ERRORS, RESOURCE])
-        self.with_own_load = margin * np.isin(kinds, [ERRORS, RESOURCE])
-        self.has_traffic = bool(is_traffic.any())
-        # Each service's traffic series come first; the others that fill up weigh nothing.
-        counts = is_traffic.sum(axis=0)
-        metrics = np.argsort(~is_traffic, axis=0, kind="stable")[: counts.max()]
-        self.traffic_cells = metrics * kinds.shape[1] + np.arange(kinds.shape[1])
-        self.traffic_share = np.float32(is_traffic.flat[self.traffic_cells] / counts.clip(1))
-        self.mean_of_neighbours = _mean_of_neighbours(neighbours, is_traffic)
+    def __init__(self, system: System, baseline: Baseline) -> None:
+        kinds, clock = system.kind_grid, system.clock
+        least_change = baseline.transform.least_change.astype(np.float32)
+        self.traffic, self.backlog = (kinds == TRAFFIC).nonzero(), (kinds == BACKLOG).nonzero()
+        self.unknown, self.runs_out = (
+            (kinds == UNKNOWN).nonzero(),
+            column("runs_out", kinds).nonzero(),
+        )
+        self.errors, self.requests = system.errors_and_requests
+        self.least_fall, self.least_use = (
+            least_change[self.traffic],
+            2 * least_change[self.runs_out],
+        )
+        self.least_climb = 1 / max(clock.rows_in_minutes(60 * constants.WARNING_HOURS), 1)
+        self.span = max(
+            clock.rows_in_minutes(2 * constants.LONG_MINUTES), constants.LEAST_LEVEL_ROWS
+        )
 
-    def excess(
-        self, recent: Array, lasting: Array, anchors: Array | None, recurring: list[Array | float]
-    ) -> Array:
-        """How far each series has gone the wrong way: 0 or more, and NaN where missing."""
-        xp, (peaks, dips) = namespace(recent), recurring
-        rise, fall = recent - peaks, -dips - recent
-        off = unexplained = abs(lasting)
-        if self.has_traffic:
-            (_, own), (recently_shared, shared) = self._loads(recent, lasting)
-            rise -= _product(recently_shared, self.with_load)
-            allowed = _product(shared, self.with_load)
-            xp.maximum(allowed, _product(own, self.with_own_load), out=allowed)
-            unexplained = xp.subtract(lasting, allowed, out=allowed)
-            xp.maximum(unexplained, -lasting, out=unexplained)
-        if anchors is not None and may_hold(anchors != 0):
-            # A series that is back at its baseline has recovered, wherever its level has got to.
-            xp.minimum(off, abs(lasting - for_each_row(anchors, len(lasting))), out=off)
-            xp.minimum(unexplained, off, out=unexplained)
-        xp.minimum(rise, constants.RETURN * unexplained, out=rise)
-        xp.minimum(fall, constants.RETURN * off, out=fall)
-        rise *= self.rise_hurts
-        fall *= self.fall_hurts
-        return xp.maximum(rise, fall, out=rise).clip(0, np.inf)
+    def apply(
+        self, sizes: Sizes, excess: Array, calm: Array, deviations: Deviations, state: State
+    ) -> tuple[Array, State]:
+        """(time, metric, node), in bars, and 0 where nothing is worth a page."""
+        xp, after = namespace(excess), State()
+        harm = xp.asarray(sizes.large, copy=True)
 
-    def _loads(self, *deviations: Array) -> tuple[Array, Array]:
-        """The rise of each service's traffic, and of its neighbours': (deviation, time, node)."""
-        xp, n_rows = namespace(deviations[0]), len(deviations[0])
-        cells = self.traffic_cells.reshape(-1)
-        traffic = xp.concat([xp.take(d.reshape(n_rows, -1), cells, axis=1) for d in deviations])
-        traffic = statistics.zero_if_missing(traffic).reshape(-1, *self.traffic_share.shape)
-        own = xp.einsum("tmn,mn->tn", traffic, self.traffic_share)
-        shared = contiguous((self.mean_of_neighbours @ own.T).T)
-        shape = (len(deviations), n_rows, -1)
-        return own.clip(0, np.inf).reshape(shape), shared.clip(0, np.inf).reshape(shape)
+        def trend(name: str, cells: tuple[Array, ...], span: int) -> tuple[Array, Array]:
+            """The deviation, and how far the values themselves lie over their trailing mean."""
+            recent = zero_if_missing(deviations.recent[:, *cells])
+            logs = deviations.seasonal[:, *cells] + deviations.level[:, *cells] + recent
+            before = moving_mean(logs, state.get(name, logs[0] - recent[0]), span)
+            after[name] = before[-1]
+            return recent, logs - before
 
-
-def _product(by_node: Array, by_series: Array) -> Array:
-    """(time, node) by (metric, node). NumPy is faster at this than at broadcasting short rows."""
-    product = namespace(by_node).repeat(by_node[:, None], len(by_series), axis=1)
-    product *= by_series
-    return product
-
-
-def _mean_of_neighbours(neighbours: np.ndarray, is_traffic: np.ndarray) -> SparseMap:
-    """Over the services that a service's traffic draws on. Without any, it stands for itself."""
-    has_traffic, nodes = is_traffic.max(axis=0), np.arange(is_traffic.shape[1])
-    counts = has_traffic[neighbours] & (neighbours != nodes) & (is_traffic | ~has_traffic)
-    (alone,) = np.nonzero(~counts.any(axis=(0, 1)))
-    target = np.concatenate([np.nonzero(counts)[2], alone])
-    source = np.concatenate([neighbours[counts], alone])
-    share = (1 / np.bincount(target)[target]).astype(np.float32)
-    return SparseMap(target, source, share, (len(nodes), len(nodes)))
+        if len(self.traffic[0]):
+            # On a holiday traffic stays under what was expected, but it does not drop.
+            recent, rise = trend("traffic", self.traffic, self.span)
+            harm[:, *self.traffic] *= (recent < 0) & (rise < -self.least_fall)
+        if len(self.backlog[0]):
+            # A backlog that is being worked off needs no one.
+            harm[:, *self.backlog] *= trend("backlog", self.backlog, 2)[1] >= 0
+        if len(self.errors[0]):
+            # The share that fails must be high now and over the last hour, as with burn rates.
+            errors, requests = (deviations.values[:, *c] for c in (self.errors, self.requests))
+            allowed = constants.LEAST_FAILING * requests
+            spare = zero_if_missing(allowed - errors)
+            budget = moving_mean(spare, state.get("budget", zero_if_missing(allowed[0])), self.span)
+            harm[:, *self.errors] *= ((spare <= 0) & (budget <= 0)) | (requests != requests)
+            after["budget"] = budget[-1]
+        if len(self.unknown[0]):
+            # We cannot tell that it hurts, so it takes more, and soon passes for the series' noise.
+            trust = for_each_row(calm[:, 0][:, *self.unknown], len(harm)) ** 3
+            harm[:, *self.unknown] *= trust / constants.UNKNOWN_BARS
+        if len((cells := self.runs_out)[0]):
+            # What is left falls by this share in each row, so it lasts for the inverse.
+            is_draining = (sizes.climb > self.least_climb) & (excess[:, *cells] > self.least_use)
+            harm[:, *cells] = xp.maximum(harm[:, *cells], sizes.own[:, *cells] * is_draining)
+        return harm, after

@@ -9,15 +9,13 @@ import pandas as pd
 
 from skstgcl._arrays import to_device
 from skstgcl._baseline.baseline import Baseline
-from skstgcl._scoring.evidence import Unrest
-from skstgcl._scoring.harm import Harm
+from skstgcl._scoring.bars import Peaks
 from skstgcl._scoring.predictor import Predictor
-from skstgcl._scoring.scales import Scales
 from skstgcl._scoring.silence import Silence
-from skstgcl._scoring.sizing import Sizing
-from skstgcl._scoring.stages import Stages
+from skstgcl._scoring.stages import Judging, Measuring, Stages
 from skstgcl._scoring.system import System
 from skstgcl._scoring.threshold import Tail
+from skstgcl._scoring.unrest import Noise, Unrest
 from skstgcl._validation.clock import Clock
 from skstgcl._validation.differences import warn_of_other_columns
 from skstgcl._validation.kinds import metric_of
@@ -31,7 +29,9 @@ class Model:
     baseline: Baseline
     silence: Silence
     predictor: Predictor
-    scales: Scales
+    own: Peaks
+    unexplained: Peaks
+    noise: Noise
     unrest: Unrest
     tail: Tail
     n_rows: int
@@ -55,24 +55,19 @@ class Model:
         return self.schema.n_metrics + 3, len(self.schema.nodes)
 
     @cached_property
-    def harm(self) -> Harm:
-        return Harm(self.system.kind_grid, self.predictor.neighbours, self.system.may_stop)
-
-    @cached_property
     def _stages(self) -> dict[str, Stages]:
         return {}
 
     def stages_on(self, device: str) -> Stages:
         if device not in self._stages:
-            sizing = Sizing(self.scales, self.baseline, self.system.kind_grid)
-            stages = Stages(
-                self.system, self.baseline, self.silence, self.harm, sizing, self.unrest
-            )
+            measuring = Measuring(self.system, self.baseline, self.predictor)
+            judging = Judging(self.system, self.baseline, self.own, self.unexplained, self.noise)
+            stages = Stages(self.system, measuring, judging, self.silence)
             self._stages[device] = to_device(stages, device)
         return self._stages[device]
 
     def threshold(self, false_alarm_rate: float | pd.Timedelta) -> float:
-        return self.tail.threshold(false_alarm_rate, self.clock, self.unrest, self.n_rows)
+        return self.tail.threshold(false_alarm_rate, self.clock, self.n_rows)
 
     def unscored(self, table: Table, match: Match) -> list[Hashable]:
         """Columns that are new, or that have data now and had none in the fit."""

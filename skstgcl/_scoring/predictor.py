@@ -33,6 +33,7 @@ class Predictor:
     sizes: dict[str, int]
     weights: dict[str, np.ndarray]
     scale: np.ndarray  # (metric, node): the network's unit of deviation
+    elasticity: np.ndarray  # how far each series moves with the load, beyond the network's reach
 
     @cached_property
     def _networks(self) -> dict[str, Any]:
@@ -50,8 +51,13 @@ class Predictor:
         n_blocks = _CELLS_AT_ONCE[device != HOST] // (size * BLOCK)
         return BLOCK * max(n_blocks // 8 * 8, _LEAST_BLOCKS_AT_ONCE)
 
-    def apply(self, deviation: Array, memory: Memory, device: str) -> tuple[Predicted, Memory]:
-        """Continue the sequence that ``memory`` recalls. Fewer rows than a block do not move it."""
+    def apply(
+        self, deviation: Array, busy: Array, memory: Memory, device: str
+    ) -> tuple[Predicted, Memory]:
+        """Continue the sequence that ``memory`` recalls. Fewer rows than a block do not move it.
+
+        ``busy`` is (block, node): the expected load over the usual one, on the log scale.
+        """
         if device not in self._networks:
             sizes = Sizes(**self.sizes)
             with torch.inference_mode():  # or each use of a weight would pass through autograd
@@ -62,7 +68,8 @@ class Predictor:
                 memory = to_device(memory, torch.device(device))
             memory, network = dict(memory), self._networks[device]
             x = torch.as_tensor(in_blocks((deviation / scale)[None]), device=device)
-            output = (network if n_rows >= BLOCK else network.predict_unfinished)(x, memory)
+            busy = torch.as_tensor(busy, device=device).T[:, None]
+            output = (network if n_rows >= BLOCK else network.predict_unfinished)(x, memory, busy)
             mean, spread = output.mean, output.log_scale.exp()
         if xp is np:
             mean, spread = mean.cpu().numpy(), spread.cpu().numpy()

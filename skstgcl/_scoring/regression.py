@@ -4,6 +4,7 @@ import numpy as np
 
 from skstgcl._arrays import Array, beside, contiguous, largest_columns, namespace, to_host
 from skstgcl._baseline import statistics
+from skstgcl._validation.kinds import TRAFFIC, column
 
 N_NEIGHBOURS = 6
 _MOST_KNOWN = 2
@@ -27,15 +28,20 @@ def unit_rows(deviation: Array, scale: np.ndarray) -> Array:
     return signals
 
 
-def choose_sources(signals: Array, is_live: np.ndarray, calls: np.ndarray) -> np.ndarray:
+def choose_sources(
+    signals: Array, is_live: np.ndarray, kinds: np.ndarray, calls: np.ndarray
+) -> np.ndarray:
     """(neighbour, series): the most correlated series of other services, or itself for no edge.
 
     Series of services joined by a known call, given as (caller, callee) rows, take some places.
+    A cause may explain an effect: a service's own traffic is a candidate, and no symptom is.
     """
     n_series, n_nodes = is_live.size, is_live.shape[1]
     pairs = np.concatenate([calls, calls[:, ::-1]])
     sources = np.tile(np.arange(n_series), (N_NEIGHBOURS, 1))
     xp, is_dead = namespace(signals), beside(signals, ~is_live.ravel())
+    masks = column("is_symptom", kinds).ravel(), (kinds == TRAFFIC).ravel(), (kinds == TRAFFIC).T
+    is_symptom, is_load, is_own_load = beside(signals, masks)
     n_at_once = max(1, _PAIRS_AT_ONCE // n_series)
     for first in range(0, n_series, n_at_once):
         some = slice(first, min(first + n_at_once, n_series))
@@ -44,7 +50,10 @@ def choose_sources(signals: Array, is_live: np.ndarray, calls: np.ndarray) -> np
         merit = abs(signals[series] @ signals.T)
         merit[:, is_dead] = merit[is_dead[some]] = -1
         by_node = merit.reshape(len(targets), -1, n_nodes)
-        by_node[rows, :, nodes] = -1
+        merit[:, is_symptom] = -1
+        by_node[rows, :, nodes] = xp.where(
+            is_own_load[nodes] & ~is_load[series, None], by_node[rows, :, nodes], -1
+        )
         if len(pairs):
             is_call = np.zeros((len(targets), 1, n_nodes), bool)
             row, pair = np.nonzero(targets[:, None] % n_nodes == pairs[:, 0])
@@ -56,6 +65,18 @@ def choose_sources(signals: Array, is_live: np.ndarray, calls: np.ndarray) -> np
         chosen, is_edge = to_host((chosen, merit[rows[:, None], chosen] >= 0))
         sources[: chosen.shape[1], some] = np.where(is_edge, chosen, targets[:, None]).T
     return sources
+
+
+def widening(deviation: Array, busy: Array, scale: np.ndarray) -> np.ndarray:
+    """The slope of each series' log spread on its service's log load, by a ridge regression."""
+    xp = namespace(deviation)
+    deviation, busy = (statistics.evenly_spaced(a, _SAMPLE_ROWS // 4) for a in (deviation, busy))
+    sizes = xp.log(abs(deviation) / beside(deviation, scale) + _RIDGE)
+    busy = busy[:, None] + 0 * sizes
+    busy = busy - statistics.mean(busy)
+    return np.float32(
+        to_host(statistics.mean(busy * sizes) / (statistics.mean(busy**2) + _RIDGE**2))
+    )
 
 
 def graph_weights(signals: Array, sources: np.ndarray) -> dict[str, np.ndarray]:

@@ -41,14 +41,14 @@ class Silence:
         return cls(longest, to_host(has_retired) * (horizon + 1), horizon)
 
     def apply(self, raw: Array, state: State) -> tuple[Array, Array, State]:
-        """Return how far off each (time, state, node) is, in usual scales, and its age in rows."""
+        """Return how far off each (time, state, node) is, in bars, and its age in rows."""
         xp, is_stale = namespace(raw), stale_states(raw, state.get("previous"))
         ages = statistics.run_lengths(is_stale, state.get("age", self.start))
         size = xp.zeros(ages.shape, dtype=xp.float32, device=raw.device)
         if may_hold(is_stale):
             # Up to its limit a gap is only a little odd.
-            size[:, 0] = (ages[:, 0] / self.longest[0].clip(1)).clip(0, 1)
-            size = xp.where(ages > self.longest, constants.OBVIOUS_Z, size)
+            size[:, 0] = (ages[:, 0] / self.longest[0].clip(1)).clip(0, 1) / constants.BAR_Z
+            size = xp.where(ages > self.longest, constants.OBVIOUS_BARS, size)
             size *= ages <= xp.where(self.start > 0, 0, self.longest) + self.horizon
         return size, ages, {"previous": raw[-1], "age": ages[-1]}
 

@@ -1,84 +1,52 @@
-"""From each series' residuals to how far off it is, in its usual scales."""
+"""From each series' residuals to how many of its bars it has passed."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from skstgcl import _constants as constants
-from skstgcl._arrays import Array, may_hold, namespace
-from skstgcl._baseline import statistics
-from skstgcl._baseline.baseline import Baseline
+from skstgcl._arrays import Array, namespace
 from skstgcl._baseline.transform import State
-from skstgcl._blocks import BLOCK, by_block
-from skstgcl._scoring.predictor import Predicted
-from skstgcl._scoring.scales import Scales, held_of, noise_of
-from skstgcl._validation.kinds import RESOURCE, UNKNOWN
+from skstgcl._blocks import by_block
+from skstgcl._scoring import durations
+from skstgcl._scoring.residuals import Residuals
 
 
-class Standardised(NamedTuple):
-    """Each is (time, metric, node), and 0 where unknown."""
+class Sizes(NamedTuple):
+    """(time, metric, node), in bars: over 1 for more than the series does in its usual life."""
 
-    size: Array  # of the harmful deviation, as far as it matters
-    own: Array  # of all of it, whatever the neighbours explain
-    step: Array
+    own: Array  # of the excess, at the duration at which that is most
+    unusual: Array  # with the neighbours' say, and less for a series that has become noisy
+    large: Array  # as ``own``, at the durations at which the change is large enough to page
+    climb: Array  # (time, series that can run out): on the log scale, for each row
 
 
 class Sizing:
-    """Derived from the scales, the baseline and the kinds, so none of it is saved."""
+    """Bars are (duration, metric, node)."""
 
-    def __init__(self, scales: Scales, baseline: Baseline, kinds: np.ndarray) -> None:
-        transform, self.scales, self.horizon = baseline.transform, scales, baseline.level.horizon
-        # A sudden change is no noise, unless we cannot tell what the metric is.
-        self.sudden = np.where(kinds == UNKNOWN, np.float32(np.inf), baseline.level.sudden)
-        self.per_change = (constants.NOTABLE_Z**0.5 / transform.least_change).astype(np.float32)
-        # A step may be harmless in memory, which restarts move, and in an unknown metric that is
-        # as smooth, or that has no size to compare the step with.
-        is_stock = np.isin(kinds, [RESOURCE, UNKNOWN]) & (scales.step <= transform.least_scale)
-        is_doubtful = is_stock | ((kinds == UNKNOWN) & transform.is_nearly_linear)
-        self.largest = np.where(is_doubtful, constants.NOTABLE_Z, np.inf).astype(np.float32)
+    def __init__(
+        self, own: np.ndarray, unexplained: np.ndarray, least_harm: np.ndarray, runs_out: np.ndarray
+    ) -> None:
+        self.per_own, self.per_unexplained, self.least_harm = 1 / own, 1 / unexplained, least_harm
+        self.can_page = np.isfinite(least_harm).any(axis=(1, 2)).tolist()
+        self.runs_out = runs_out.nonzero()
 
-    def begin(self) -> State:
-        xp, own = namespace(self.scales.own), self.scales.own
-        earlier = xp.stack([xp.zeros_like(own)] * 2)
-        return {"noise": xp.ones_like(own), "previous": own * np.nan, "earlier": earlier}
-
-    def apply(
-        self, excess: Array, recent: Array, predicted: Predicted, state: State
-    ) -> tuple[Standardised, State]:
-        """Neighbours can excuse a deviation, but never create one."""
-        xp, scales, state = namespace(recent), self.scales, state or self.begin()
-        calm, noise = self._calm(recent, state["noise"])
-        step = xp.empty_like(recent)
-        xp.subtract(recent[0], state["previous"], out=step[0])
-        xp.subtract(recent[1:], recent[:-1], out=step[1:])
-        by_block(step)[:] *= calm / scales.step
-        own = (by_block(excess) * (calm / scales.own)).reshape(excess.shape)
-
-        rows = xp.empty((2 + len(own), *own.shape[1:]), dtype=own.dtype, device=own.device)
-        rows[:2], residual = state["earlier"], xp.subtract(recent, predicted.mean, out=rows[2:])
-        residual *= xp.sign(recent)
-        xp.minimum(residual, excess, out=residual)
-        by_block(residual)[:] *= calm / predicted.spread[:, None]
-        size, other = residual / scales.graph, held_of(rows)
-        other /= scales.held
-        xp.fmax(size, other, out=size)
-        xp.maximum(size, xp.multiply(own, constants.OWN_WEIGHT, out=other), out=size)
-        matters = xp.multiply(excess, self.per_change, out=other)
-        xp.minimum(size, xp.square(matters, out=matters), out=size)
-        standardised = Standardised(size, own, step)
-        if may_hold(step != step):
-            standardised = Standardised(*map(statistics.zero_if_missing, standardised))
-        return standardised, {"noise": noise, "previous": recent[-1], "earlier": rows[-2:]}
-
-    def _calm(self, recent: Array, carried: Array) -> tuple[Array, Array]:
-        """Each block's factor: under 1 for a series that has been noisy for about a horizon."""
-        xp, means = namespace(recent), carried[None]
-        if len(recent) >= BLOCK:
-            noise = noise_of(recent, self.scales.own)
-            noise /= self.scales.noise
-            noise[~(abs(recent) <= self.sudden)] = 1
-            blocks = by_block(noise).sum(axis=1) / BLOCK
-            later = statistics.moving_mean(blocks, carried, 2 * self.horizon / BLOCK)
-            later = xp.astype(later, xp.float32)
-            means, carried = xp.concat([means, later[:-1]]), later[-1]
-        return 1 / xp.sqrt(means.clip(1, np.inf))[:, None], carried
+    def apply(self, residuals: Residuals, calm: Array, state: State) -> tuple[Sizes, State]:
+        """Neighbours show what a series' own noise hides, but excuse nothing beyond its bars."""
+        xp, longest = namespace(residuals.excess), 2 ** (len(self.per_own) - 1)
+        brief = 2 ** (len(self.per_unexplained) - 1)
+        excess = durations.with_past(residuals.excess, state.get("excess"), longest)
+        rest = durations.with_past(residuals.unexplained, state.get("unexplained"), brief)
+        own, large = xp.zeros_like(residuals.excess), xp.zeros_like(residuals.excess)
+        for number, size in enumerate(durations.held(excess, longest)):
+            ratio = size * self.per_own[number]
+            xp.maximum(own, ratio, out=own)
+            if self.can_page[number]:
+                ratio *= size >= self.least_harm[number]
+                xp.maximum(large, ratio, out=large)
+        unusual = xp.asarray(own, copy=True)
+        for size, per_bar in zip(durations.held(rest, brief), self.per_unexplained, strict=True):
+            xp.maximum(unusual, size * per_bar, out=unusual)
+        by_block(unusual)[:] *= calm
+        climb = durations.climb(excess[:, *self.runs_out], longest)
+        after = {"excess": excess[1 - longest :], "unexplained": rest[1 - brief :]}
+        return Sizes(own, unusual, large, climb), after

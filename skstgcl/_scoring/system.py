@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
-from skstgcl._validation.calls import numbered_calls
+from skstgcl._validation.calls import CallGraph, numbered_calls
 from skstgcl._validation.clock import Clock
 from skstgcl._validation.kinds import (
-    CAPACITY,
     ERRORS,
-    RESOURCE,
+    LATENCY,
+    SUCCESS,
     TRAFFIC,
+    UNKNOWN,
     kind_of,
     kinds_by_metric,
     kinds_in_grid,
@@ -20,6 +22,7 @@ from skstgcl._validation.kinds import (
 )
 from skstgcl._validation.names import Name, parse_label
 from skstgcl._validation.schema import Match, Schema
+from skstgcl._validation.units import SHARES, unit_of
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,35 @@ class System:
         return kinds_in_grid(self.schema, self.kinds)
 
     @cached_property
+    def unit_grid(self) -> np.ndarray:
+        grid = np.full(self.schema.shape, "", object)
+        if self.reads_names:
+            grid.flat[self.schema.cells] = [unit_of(metric_of(s)) for s in self.schema.series]
+        return grid
+
+    @cached_property
+    def metric_numbers(self) -> np.ndarray:
+        """For each series; equal for those of one metric."""
+        return pd.factorize(np.array([*map(metric_of, self.schema.series)], object))[0]
+
+    @cached_property
+    def is_requests(self) -> np.ndarray:
+        return (self.kind_grid == TRAFFIC) & (self.unit_grid != "bytes")
+
+    @cached_property
+    def is_inner_traffic(self) -> np.ndarray:
+        """Traffic that users do not send themselves: bytes, and the calls of other services."""
+        is_called = np.isin(np.arange(len(self.schema.nodes)), self.numbered_calls[:, 1])
+        return (self.kind_grid == TRAFFIC) & (is_called | ~self.is_requests)
+
+    @cached_property
+    def errors_and_requests(self) -> tuple[tuple[np.ndarray, ...], tuple[np.ndarray, ...]]:
+        """The cells of counts of errors, and of the one count of requests that each is part of."""
+        is_count = (self.kind_grid == ERRORS) & ~np.isin(self.unit_grid, [*SHARES, "rate"])
+        metrics, nodes = (is_count & (self.is_requests.sum(axis=0) == 1)).nonzero()
+        return (metrics, nodes), (self.is_requests.argmax(axis=0)[nodes], nodes)
+
+    @cached_property
     def channel_kinds(self) -> np.ndarray:
         """The grid, with a last row for errors that the fit never saw."""
         return np.pad(self.kind_grid, [(0, 1), (0, 0)], constant_values=ERRORS)
@@ -46,7 +78,9 @@ class System:
         numbers = np.full(self.channel_kinds.shape, -1)
         numbers.flat[self.schema.cells] = self.schema.series_index.codes[1] + 1
         numbers[self.channel_kinds == ERRORS] = 0
-        return np.where(np.isin(self.channel_kinds, [CAPACITY, TRAFFIC, RESOURCE]), -1, numbers)
+        return np.where(
+            np.isin(self.channel_kinds, [UNKNOWN, LATENCY, ERRORS, SUCCESS]), numbers, -1
+        )
 
     @cached_property
     def is_series(self) -> np.ndarray:
@@ -65,6 +99,10 @@ class System:
     @cached_property
     def numbered_calls(self) -> np.ndarray:
         return numbered_calls(self.calls, self.schema.nodes)
+
+    @cached_property
+    def call_graph(self) -> CallGraph:
+        return CallGraph(self.numbered_calls, len(self.schema.nodes))
 
     @property
     def metric_kinds(self) -> dict[Name, str]:

@@ -1,4 +1,4 @@
-"""The alarm threshold, from the upper tail of the history's scores."""
+"""The alarm threshold, and the bar for the evidence of all series together."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -7,48 +7,47 @@ import numpy as np
 import pandas as pd
 
 from skstgcl import _constants as constants
-from skstgcl._scoring.evidence import Unrest
+from skstgcl._scoring.evidence import evidence_at
 from skstgcl._validation.clock import Clock
 
 SHARES = np.logspace(-1, -9, 65)
+_WEEK = pd.Timedelta(days=7)
+_DAY_MINUTES = 24 * 60
 
 
 @dataclass(frozen=True)
 class Tail:
-    """The evidence that each of ``SHARES`` of the normal rows exceeds."""
-
-    alone: np.ndarray
-    twice: np.ndarray  # together with one of the rows just before, as a page takes
+    quantiles: np.ndarray  # the evidence that each of ``SHARES`` of the normal rows exceeds
+    weight: float  # of the joint evidence: what it passes once a week then counts as one bar
 
     @classmethod
-    def learn(cls, evidence: np.ndarray) -> Self:
-        earlier = pd.Series(evidence).shift().rolling(constants.INCIDENT_ROWS, min_periods=1).max()
-        return cls(_quantiles(evidence), _quantiles(np.fmin(evidence, earlier.to_numpy())))
-
-    def threshold(
-        self, rate: float | pd.Timedelta, clock: Clock, unrest: Unrest, n_rows: int
-    ) -> float:
-        """For a share of the rows, or for one false page in a span of time."""
-        if not isinstance(rate, pd.Timedelta):
-            return _exceeded_by(rate, self.alone)
+    def learn(cls, joint: np.ndarray, alone: np.ndarray, most_unrest: float, clock: Clock) -> Self:
+        """From each row's evidence of all series together, and of its one most harmful series."""
+        # An incident takes a second flagged row.
+        earlier = pd.Series(joint).shift().rolling(constants.INCIDENT_ROWS, min_periods=1).max()
+        twice = _quantiles(np.fmin(joint, earlier.to_numpy()))
+        seen = _exceeded_by(1 / max(clock.rows_in(_WEEK), 1), twice)
         # A history full of trouble must not put obvious faults out of reach.
-        most = constants.MOST_THRESHOLD
-        seen = min(_exceeded_by(1 / max(clock.rows_in(rate), 1), self.twice), most)
-        n_days = n_rows / max(clock.rows_in(pd.Timedelta(days=1)), 1)
-        beyond_unrest = float(np.clip(unrest.most, constants.LEAST_THRESHOLD, most))
-        threshold = max(seen * _allowance(n_days), beyond_unrest)
-        if clock.step is None and n_days < 1 / 4:
+        seen, most_unrest = (min(bar, constants.MOST_JOINT_BAR) for bar in (seen, most_unrest))
+        seen *= float(allowance(clock.minutes_in(len(joint)) / _DAY_MINUTES))
+        bar = max(constants.JOINT_MARGIN * max(seen, most_unrest), evidence_at(1))
+        weight = evidence_at(1) / bar
+        return cls(_quantiles(np.maximum(weight * joint, alone)), weight)
+
+    def threshold(self, rate: float | pd.Timedelta, clock: Clock, n_rows: int) -> float:
+        """For a share of the rows, or for one false incident in a span of time."""
+        if not isinstance(rate, pd.Timedelta):
+            return _exceeded_by(rate, self.quantiles)
+        threshold = evidence_at((rate / _WEEK) ** constants.RATE_POWER)
+        if clock.step is None and clock.minutes_in(n_rows) < _DAY_MINUTES / 4:
             # These may be no time series at all, so flag the oddest rows, as scikit-learn expects.
-            return min(threshold, _exceeded_by(2 / n_rows, self.alone))
+            return min(threshold, _exceeded_by(2 / n_rows, self.quantiles))
         return threshold
 
 
-def _allowance(n_days: float) -> float:
+def allowance(n_days: float | np.ndarray) -> np.ndarray:
     """A short history has not shown how far normal rows go."""
-    return 1 + constants.SHORT_HISTORY / max(n_days, 0.5)
-
-
-PAST_ANY_THRESHOLD = constants.MOST_THRESHOLD * _allowance(0) + 1e-3
+    return 1 + constants.SHORT_HISTORY / np.maximum(n_days, 0.5)
 
 
 def _quantiles(evidence: np.ndarray) -> np.ndarray:

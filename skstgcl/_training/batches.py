@@ -23,6 +23,7 @@ class Batch(NamedTuple):
     inputs: Array
     targets: Array  # the inputs without their faults
     faulty: Array  # (node, sequence, block): 1 in a fault
+    busy: Array  # (node, sequence, block)
 
 
 @dataclass
@@ -30,6 +31,7 @@ class Batches:
     """Re-iterable: each pass draws new batches, or the same ones again if ``repeats``."""
 
     deviation: Array
+    busy: Array
     scale: np.ndarray
     segment: np.ndarray  # each row's number of long gaps before it
     has_faults: bool
@@ -70,4 +72,9 @@ class Batches:
         sizes = draw_faults(n_nodes * n_sequences, n_metrics, self.rng).T.reshape(-1, *shape)
         sizes, is_faulty = beside(targets, (sizes, is_faulty))
         xp, inputs = namespace(targets), targets + (sizes * is_faulty).reshape(targets.shape)
-        return Batch(inputs, targets, xp.astype(is_faulty.any(axis=1), xp.float32))
+        return Batch(
+            inputs,
+            targets,
+            xp.astype(is_faulty.any(axis=1), xp.float32),
+            xp.permute_dims(self.busy[rows[:, ::BLOCK]], (2, 0, 1)),
+        )

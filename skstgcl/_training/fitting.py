@@ -13,14 +13,13 @@ from skstgcl._baseline import statistics
 from skstgcl._baseline.baseline import Baseline
 from skstgcl._baseline.transform import State, fill_absent_errors
 from skstgcl._scoring.devices import device_for_history
-from skstgcl._scoring.harm import Harm
 from skstgcl._scoring.model import Model
 from skstgcl._scoring.silence import Silence, stale_states
 from skstgcl._scoring.system import System
 from skstgcl._settings import Settings
 from skstgcl._training import continuation
 from skstgcl._training.calibration import Calibration
-from skstgcl._training.history import History
+from skstgcl._training.history import History, with_tighter_level
 from skstgcl._training.network import fit_predictor
 from skstgcl._validation.calls import require_known_node
 from skstgcl._validation.clock import Clock, chunks
@@ -61,6 +60,7 @@ def fit_model(
     baseline, lasting = Baseline.learn(
         lambda nodes: read(slice(None), nodes),
         system.kind_grid,
+        system.unit_grid,
         clock,
         seconds if has_clock else seconds[:0],
         steps,
@@ -76,30 +76,36 @@ def fit_model(
         baseline = continuation.merged_baseline(previous.baseline, baseline, is_kept)
         state, (placed, kept) = dict[str, State](), to_device((baseline, is_kept), device)
         for rows in chunks(steps, _ROWS_AT_ONCE) if is_kept.any() else ():
-            deviations, _, state = placed.apply(read(rows), seconds[rows], steps[rows], state)
+            deviations, state = placed.apply(read(rows), seconds[rows], steps[rows], state)
             lasting[rows] = namespace(lasting).where(kept, deviations.lasting, lasting[rows])
         baseline = continuation.recentred(baseline, lasting, is_kept)
         silence = continuation.merged(previous.silence, silence, is_kept.max(axis=0))
     silence.longest[:, system.may_stop | ~system.can_report] = np.inf
 
-    history, baseline = History.learn(baseline, lasting, steps, seconds, rows_per_day)
+    baseline = with_tighter_level(baseline, system.kind_grid, lasting, steps)
+    history, ended = History.learn(
+        baseline, system.kind_grid, lasting, steps, seconds, rows_per_day
+    )
     if previous is not None:
         old_scale = padded(previous.predictor.scale, is_kept.shape, 1)
         history = replace(history, scale=np.where(is_kept, old_scale, history.scale))
+        old = padded(previous.predictor.elasticity, is_kept.shape, 0)
+        history = replace(history, elasticity=np.where(is_kept, old, history.elasticity))
     earlier = previous.predictor if previous else None
-    predictor, epochs = fit_predictor(history, system.numbered_calls, settings, earlier, is_kept)
+    predictor, epochs = fit_predictor(history, system, settings, earlier, is_kept)
 
-    calibration = Calibration(history, predictor, settings.device)
-    scales = calibration.scales(baseline.transform.least_scale)
+    calibration = Calibration(history, system, baseline, predictor, settings.device)
+    own, unexplained, noise = calibration.usual()
     if previous is not None:
-        scales = continuation.merged(previous.scales, scales, is_kept)
-    harm = Harm(system.kind_grid, predictor.neighbours, system.may_stop)
-    unrest, tail = calibration.score(scales, baseline, harm, system.kind_grid)
+        own = continuation.merged(previous.own, own, is_kept)
+        unexplained = continuation.merged(previous.unexplained, unexplained, is_kept)
+        noise = continuation.merged(previous.noise, noise, is_kept)
+    unrest, tail = calibration.score(own, unexplained, noise)
     if previous is not None:
         unrest = continuation.blended(previous.unrest, unrest, share)
         tail = continuation.blended(previous.tail, tail, share)
     n_rows = max(history.n_with_data, previous.n_rows if previous else 0)
-    model = Model(system, baseline, silence, predictor, scales, unrest, tail, n_rows)
+    model = Model(system, ended, silence, predictor, own, unexplained, noise, unrest, tail, n_rows)
     _warn_of_unobserved(model)
     return model, epochs
 

@@ -3,6 +3,7 @@
 import numpy as np
 from sklearn.metrics import average_precision_score
 
+from skstgcl._arrays import HOST
 from skstgcl._scoring.model import Model
 from skstgcl._scoring.run import Run
 from skstgcl._training.injection import draw_faults
@@ -23,7 +24,7 @@ def injected_fault_score(
     if n_rows < 2 or not np.isfinite(table.values).any():
         return 0.0
     unit = np.maximum(model.predictor.scale, model.baseline.transform.least_change / 4)
-    rng, harm = np.random.default_rng(0), model.harm
+    rng, harm = np.random.default_rng(0), model.stages_on(HOST).measuring.excess
     truths, scores = [], []
     for _ in range(int(np.clip(_ROWS_TO_JUDGE // n_rows, 1, _MOST_ROUNDS))):
         disturbance = np.zeros((n_rows, n_metrics, n_nodes), np.float32)

@@ -32,10 +32,10 @@ class Objective(torch.nn.Module):
         self.rng = rng
 
     def forward(
-        self, network: ServiceNetwork, inputs: Tensor, targets: Tensor, faulty: Tensor
+        self, network: ServiceNetwork, inputs: Tensor, targets: Tensor, faulty: Tensor, busy: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Return the loss and the predictions."""
-        output, seen = network(inputs), targets.clamp(1, 1).nan_to_num_()
+        output, seen = network(inputs, busy=busy), targets.clamp(1, 1).nan_to_num_()
         loss = losses.student_t_loss(targets.nan_to_num() - output.mean, output.log_scale, seen)
         embedding = functional.normalize(network.project(output.states), dim=2, eps=1e-6)
         reports = seen.amax(1).view(-1, *faulty.shape).amax(0)

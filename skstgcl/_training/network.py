@@ -10,6 +10,7 @@ from skstgcl._baseline import statistics
 from skstgcl._blocks import BLOCK
 from skstgcl._scoring import regression
 from skstgcl._scoring.predictor import Predictor
+from skstgcl._scoring.system import System
 from skstgcl._settings import Settings
 from skstgcl._training import net
 from skstgcl._training.batches import Batches
@@ -25,7 +26,7 @@ _CONTINUED_RATE = 0.5
 @torch.inference_mode(False)
 def fit_predictor(
     history: History,
-    calls: np.ndarray,
+    system: System,
     settings: Settings,
     previous: Predictor | None,
     is_kept: np.ndarray,
@@ -35,11 +36,12 @@ def fit_predictor(
     signals = regression.unit_rows(deviation[:n_fitted], scale)
     is_live = statistics.has_data(deviation, axis=0)
     is_live &= weights.ARCHITECTURES[settings.architecture].has_edges
-    sources = regression.choose_sources(signals, is_live, calls)
+    sources = regression.choose_sources(signals, is_live, system.kind_grid, system.numbered_calls)
     shape = (settings.hidden_channels, settings.n_heads, settings.window_length, BLOCK)
     sizes = Sizes(*scale.shape, len(sources), *shape)  # type: ignore[call-arg]
     rng = np.random.default_rng(settings.seed)
     graph = regression.graph_weights(signals, sources)
+    graph["widening"] = regression.widening(deviation, history.busy, scale)
     del signals  # as large as the history, and training needs the room
     start = weights.draw(settings.architecture, sizes, graph, rng)
     max_epochs, learning_rate = settings.max_epochs, settings.learning_rate
@@ -54,7 +56,16 @@ def fit_predictor(
 
     def batches(rows: slice, repeats: bool) -> Batches:
         has_faults, window = network.learns_from_faults, settings.window_length
-        return Batches(deviation[rows], scale, segment[rows], has_faults, window, rng, repeats)
+        return Batches(
+            deviation[rows],
+            history.busy[rows],
+            scale,
+            segment[rows],
+            has_faults,
+            window,
+            rng,
+            repeats,
+        )
 
     epochs = net.train(
         network,
@@ -65,7 +76,9 @@ def fit_predictor(
         callbacks=settings.callbacks,
         verbose=settings.verbose,
     )
-    return Predictor(settings.architecture, asdict(sizes), weights.export(network), scale), epochs
+    return Predictor(
+        settings.architecture, asdict(sizes), weights.export(network), scale, history.elasticity
+    ), epochs
 
 
 def _carry_over(previous: Predictor, new: weights.Weights, is_kept: np.ndarray) -> None:

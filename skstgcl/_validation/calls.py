@@ -3,9 +3,34 @@
 from collections import defaultdict
 
 import numpy as np
+from scipy import sparse
 
 from skstgcl._validation.names import Name
 from skstgcl._validation.table import list_some
+
+
+class CallGraph:
+    """Who calls whom, directly or through others."""
+
+    def __init__(self, calls: np.ndarray, n_nodes: int) -> None:
+        self._down = sparse.csr_array((np.ones(len(calls)), tuple(calls.T)), (n_nodes, n_nodes))
+        self._up = self._down.T.tocsr()
+        self.is_known = np.isin(np.arange(n_nodes), calls)
+
+    def above(self, nodes: int | np.ndarray) -> np.ndarray:
+        """The callers of a node, or of those in a mask."""
+        return self._reached(self._down, nodes)
+
+    def below(self, nodes: int | np.ndarray) -> np.ndarray:
+        return self._reached(self._up, nodes)
+
+    def _reached(self, edges: sparse.csr_array, nodes: int | np.ndarray) -> np.ndarray:
+        is_reached, is_new = np.zeros((2, len(self.is_known)), bool)
+        is_new[nodes] = edges.nnz > 0
+        while is_new.any():
+            is_new = (edges @ is_new > 0) & ~is_reached
+            is_reached |= is_new
+        return is_reached
 
 
 def require_known_node(calls: list[tuple[str, str]], nodes: list[Name]) -> None:

@@ -62,6 +62,9 @@ class Clock:
     def rows_in_minutes(self, minutes: float) -> int:
         return round(60 * minutes / (self.step or 60.0))
 
+    def minutes_in[Rows: (float, np.ndarray)](self, n_rows: Rows) -> Rows:
+        return n_rows * (self.step or 60.0) / 60
+
     @property
     def brief_rows(self) -> int:
         """How long a fault takes to spread."""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 Name = str | int
 
 PLAIN_METRIC = "value"
+_WORDS = re.compile(r"[1-5]xx|[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", re.ASCII)
 _LAG_PREFIX = re.compile(r"lag_(-?\d+)__(.+)")
 _LAG_SUFFIX = re.compile(r"(.+)_lag_(\d+)")
 # The names that scikit-learn itself gives to the steps of a ColumnTransformer.
@@ -27,6 +28,11 @@ class Column(NamedTuple):
 def flat_label(label: Hashable) -> str:
     """One spelling for ``("api", "cpu")`` and ``"api__cpu"``."""
     return "__".join(map(str, label)) if isinstance(label, tuple) else str(label)
+
+
+def words_of(name: Name) -> str:
+    """``HTTPCode_5XX_Count`` becomes "http code 5xx count"."""
+    return " ".join(_WORDS.findall(str(name).replace("XX", "xx"))).lower()
 
 
 def has_step_prefix(labels: list[Hashable]) -> bool:

@@ -20,6 +20,7 @@ LARGEST_INPUT = 6.0
 N_FEATURES = 3
 _LARGEST_CARRIED = 2.0
 _MOST_LOG_SCALE = 0.7
+_MOST_WIDENING = 1.5
 _NEXT = ("next adjacency", "next edges", "next gain", "next carried", "next log_scale")
 
 
@@ -54,7 +55,8 @@ class ServiceNetwork(nn.Module, ABC):
 
     ``mean = (1 + gain) · conv(x) + carry · r`` and a scale, where ``r`` is the last block's mean
     residual. Gain, carry and scale come from the service's state before the block, and start at 0,
-    so an untrained network is the graph's regression. Subclasses differ in graph and encoder.
+    so an untrained network is the graph's regression. The log scale also moves by ``widening`` times
+    the service's log load. Subclasses differ in graph and encoder.
     """
 
     has_edges = True  # they also decide whose load a service shares
@@ -70,6 +72,7 @@ class ServiceNetwork(nn.Module, ABC):
         self.embed = SeriesToService(sizes.n_metrics, sizes.n_nodes, N_FEATURES, width)
         self.head = ServiceToSeries(sizes.n_metrics, sizes.n_nodes, width, 3)
         self.project = nn.Linear(width, width)
+        self.widening = nn.Parameter(torch.empty(sizes.n_metrics, sizes.n_nodes, 1, 1))
 
     def make_graph(self) -> StaticGraph:
         return StaticGraph(self.sizes.n_series, self.sizes.n_neighbours)
@@ -78,9 +81,12 @@ class ServiceNetwork(nn.Module, ABC):
     def encode(self, states: Tensor, memory: Memory) -> Tensor:
         """(node × batch, block, channel) in and out. Causal."""
 
-    def forward(self, x: Tensor, memory: Memory | None = None) -> Prediction:
+    def forward(
+        self, x: Tensor, memory: Memory | None = None, busy: Tensor | None = None
+    ) -> Prediction:
         """``x`` is (series, row of the block, batch, block), in usual scales and NaN if missing.
 
+        ``busy`` is (node, batch, block): the load over the usual one, on the log scale.
         Pass the same ``memory`` again to continue the sequence.
         """
         memory = {} if memory is None else memory
@@ -98,15 +104,18 @@ class ServiceNetwork(nn.Module, ABC):
         gain, carried, log_scale = self._read_out(
             delayed(probed, memory, "states"), delayed(features[:, :1], memory, "residual", dim=3)
         )
+        log_scale = self._widened(log_scale, busy)
         return Prediction(torch.addcmul(carried, explained, gain), log_scale, states, adjacency)
 
-    def predict_unfinished(self, x: Tensor, memory: Memory) -> Prediction:
+    def predict_unfinished(
+        self, x: Tensor, memory: Memory, busy: Tensor | None = None
+    ) -> Prediction:
         """As ``forward`` for one block, but the sequence stays before it.
 
         All that the block's rows share depends only on earlier blocks, so ``memory`` keeps it.
         """
         if "states" not in memory:
-            return self(x, {})
+            return self(x, {}, busy)
         x = cut(x)
         if _NEXT[0] not in memory:
             adjacency, slope = self.graph(x, dict(memory))
@@ -114,6 +123,7 @@ class ServiceNetwork(nn.Module, ABC):
             memory.update(zip(_NEXT, (adjacency, adjacency * slope, *factors), strict=True))
         adjacency, edges, gain, carried, log_scale = (memory[key] for key in _NEXT)
         mean = torch.addcmul(carried, self._explain(x, edges), gain)
+        log_scale = self._widened(log_scale, busy)
         return Prediction(mean, log_scale, memory["states"], adjacency if self.uses_graph else None)
 
     def extra_loss(self, x: Tensor, rng: np.random.Generator) -> Tensor | float:
@@ -124,6 +134,14 @@ class ServiceNetwork(nn.Module, ABC):
         if not self.uses_graph:
             return torch.zeros_like(x)
         return self.convolve(x, self.graph.edge_index, edges)
+
+    def _widened(self, log_scale: Tensor, busy: Tensor | None) -> Tensor:
+        """Few requests make a wide spread."""
+        if busy is None:
+            return log_scale
+        return log_scale + (self.widening * busy).clamp(-_MOST_WIDENING, _MOST_WIDENING).reshape_as(
+            log_scale
+        )
 
     def _read_out(self, states: Tensor, residual: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The next block's factor on the convolution, its added term and its log scale."""
