@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skstgcl.io import _grid, read_metrics, to_wide
+from skstgcl.io import _limits, read_metrics, to_wide
 
 START = pd.Timestamp("2026-01-15")
 SEEDS = st.integers(0, 2**32 - 1)
@@ -330,6 +330,6 @@ def test_the_input_is_left_alone_and_the_result_is_its_own():
 
 
 def test_too_many_cells(monkeypatch):
-    monkeypatch.setattr(_grid, "MAX_CELLS", 99)
+    monkeypatch.setattr(_limits, "MAX_CELLS", 99)
     with pytest.raises(ValueError, match="10 rows of 10 series pass the limit"):
         to_wide(minutes(range(10), service=list("abcdefghij")))

@@ -1,5 +1,6 @@
 """A column's cells as text, and their place for a message."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,13 @@ def as_text(column: pd.Series) -> pd.Series:
     """With "" where a cell is missing."""
     text = column if column.dtype == _TEXT else column.astype("string[pyarrow]").astype(_TEXT)
     return text.fillna("")
+
+
+def joined_text(columns: Iterable[pd.Series]) -> pd.Series:
+    """The cells of one column after those of another."""
+    arrays = (pa.array((c if c.dtype == _TEXT else as_text(c)).array) for c in columns)
+    chunks = [chunk for array in arrays for chunk in getattr(array, "chunks", [array])]
+    return as_text(pd.Series(pa.concat_arrays(chunks), dtype=_TEXT))
 
 
 def is_blank(column: pd.Series) -> np.ndarray:

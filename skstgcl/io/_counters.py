@@ -19,13 +19,13 @@ def find_counters(series: list[Samples], options: Options, stored: dict, done: l
     for samples in series:
         replicas[samples.name.quantity].append(samples.values)
     stems = {name: name.partition("/")[0] for name in replicas}  # of names such as "hits/500"
-    listed = options.counters or []
-    counters = list(dict.fromkeys(listed + [n for n in stems if stems[n] in listed] + done))
+    listed = dict.fromkeys(options.counters or [])
+    counters = listed | dict.fromkeys([*(n for n in stems if stems[n] in listed), *done])
     if "counters" in options.given:
         require("counters", [*dict.fromkeys([*stems, *stems.values(), *stored])], options, str)
-        return counters
-    settled = "\n".join(options.earlier.get(key, "") for key in ("services", "metrics")).split("\n")
-    for name in (name for name in replicas if name not in done):
+        return list(counters)
+    settled, rated = {*options.spelled("services"), *options.spelled("metrics")}, set(done)
+    for name in (name for name in replicas if name not in rated):
         suffix = COUNTER_NAME.search(stored.get(name, stored.get(stems[name], name)))
         if name in counters:
             n_rises, _, n_falls, _ = sum(map(_moves, replicas[name]), np.zeros(4))
@@ -36,8 +36,8 @@ def find_counters(series: list[Samples], options: Options, stored: dict, done: l
             n_rises, n_flat, n_falls, n_dips = sum(map(_moves, replicas[name]), np.zeros(4))
             is_gauge = n_dips > n_rises / 20 or n_falls > max(1, n_rises / 4)
             if not is_gauge and (suffix[1].lower() == "total" or n_rises > max(n_flat / 10, 5)):
-                counters.append(name)
-    return counters
+                counters[name] = None
+    return list(counters)
 
 
 def _moves(values: np.ndarray) -> np.ndarray:

@@ -11,10 +11,11 @@ import pyarrow as pa
 from pyarrow.csv import ConvertOptions, InvalidRow, ParseOptions, ReadOptions, read_csv
 
 from skstgcl.io._cells import refuse
+from skstgcl.io._limits import check_series
 from skstgcl.io._names import METRIC, SERVICE, named, time_columns
+from skstgcl.io._times import TIME_CELL, TIME_START
 
 _SEPARATORS = "\t;|,"  # commas last, as the likeliest within names and numbers
-_TIME = re.compile(r"[\s\"]*(\d{4}[-/.]\d\d?[-/.]\d|\d\d?[-/.]\d\d?[-/.]\d{4}|\d{10,19}\b)")
 _INFLUX_ANNOTATIONS = ["#group", "#datatype", "#default"]
 
 
@@ -27,6 +28,7 @@ def read_delimited(data: Any, encoding: str, time: list[str] | None) -> pd.DataF
     separator = sniffer.sniff("".join([lines[last], *below[:1]]), _SEPARATORS).delimiter
     top = [[line] for line in lines[: last + 1] if _has_content(line)]  # each parsed alone
     *above, header = (next(csv.reader(t, delimiter=separator, skipinitialspace=True)) for t in top)
+    check_series(len(header) - 1)
     frame = _read_cells(data, encoding, separator, last + 1, header)
     cells = frame.iloc[:, -1]
     if data.find(b'"') >= 0:  # an open one in the last column swallows rows, and keeps the width
@@ -50,8 +52,10 @@ def _read_cells(
     parsing = ParseOptions(delimiter=sep, newlines_in_values=True, ignore_empty_lines=False)
     parsing.invalid_row_handler = lambda row: odd.append(row) or "skip"  # type: ignore
     as_text = ConvertOptions(column_types=dict.fromkeys(header, pa.string()))
+    # Arrow reserves a whole block for each column, and the system's heap would not reuse them.
+    pool = pa.system_memory_pool() if len(header) < 100 else pa.default_memory_pool()
     try:
-        table = read_csv(pa.py_buffer(data), reading, parsing, as_text, pa.system_memory_pool())
+        table = read_csv(pa.py_buffer(data), reading, parsing, as_text, pool)
     except pa.ArrowInvalid:
         str(data, encoding)  # whose error shows the place
         raise
@@ -78,11 +82,11 @@ def _find_header(lines: list[str], time: list[str] | None) -> int:
     for number, below in pairwise(filled):
         cells = re.split(f"[{_SEPARATORS}]", lines[number])
         # "Date,2026-01-05" and "Time,last week" are details of the export.
-        if len(cells) > 1 and time_columns(cells, time) and not _TIME.match(cells[1]):
-            if re.search(rf"\d:\d\d|{_TIME.pattern}", lines[below]):
+        if len(cells) > 1 and time_columns(cells, time) and not TIME_CELL.match(cells[1]):
+            if re.search(rf"\d:\d\d|{TIME_START}", lines[below]):
                 return number
             candidates.append(number)
-    return [*candidates, *(a for a, b in pairwise(filled) if _TIME.match(lines[b])), *filled][0]
+    return [*candidates, *(a for a, b in pairwise(filled) if TIME_CELL.match(lines[b])), *filled][0]
 
 
 def _columns(above: list[list[str]], header: list[str], time: list[str] | None) -> pd.Index:

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from skstgcl._validation.table import list_some
+from skstgcl.io._limits import check_cells
 from skstgcl.io._options import Options
 from skstgcl.io._samples import Samples
 from skstgcl.io._times import SECOND, distinct
 
-MAX_CELLS = 500_000_000
 _LEAST_KNOWN_SHARE = 0.95  # of a counter's replicas; a large service always has one coming or going
 _USUAL_STEPS = SECOND * np.outer([1, 60], [1, 2, 5, 10, 15, 20, 30, 60]).ravel()
 
@@ -67,7 +67,9 @@ def _lower_median(numbers: np.ndarray) -> int:
     return int(np.sort(numbers)[(len(numbers) - 1) // 2])
 
 
-def fill(series: list[Samples], grid: Grid, stamps: np.ndarray, options: Options) -> pd.DataFrame:
+def fill(
+    series: list[Samples], grid: Grid, stamps: np.ndarray, n_samples: int, options: Options
+) -> pd.DataFrame:
     replicas, thinned = defaultdict(list), set()
     for samples in series:
         is_kept = grid.last_of_rows(samples.stamps)
@@ -78,14 +80,12 @@ def fill(series: list[Samples], grid: Grid, stamps: np.ndarray, options: Options
         loss = f"only the last sample of each step is kept for {list_some(sorted(thinned))}"
         warnings.warn(f"With rows of {grid.step / SECOND:g} s, {loss}. Pass `step`.", stacklevel=3)
     own_rows = distinct(grid.at_or_after(stamps))
-    if len(own_rows) * len(replicas) > MAX_CELLS:
-        raise ValueError(
-            f"{len(own_rows):,} rows of {len(replicas):,} series pass the limit of {MAX_CELLS:,} "
-            "cells. Check `service` and `metric`, or pass a longer `step`."
-        )
+    check_cells(len(own_rows), len(replicas), n_samples)
     rows = distinct(np.append(own_rows, own_rows[:-1] + grid.step))  # a sample may last into a gap
-    values = np.stack([_merged(group, rows, grid, options.merge) for group in replicas.values()])
-    is_used = np.isin(rows, own_rows) | ~np.isnan(values).all(axis=0)
+    values, is_used = np.empty((len(replicas), len(rows))), np.isin(rows, own_rows)
+    for column, group in zip(values, replicas.values(), strict=True):
+        column[:] = _merged(group, rows, grid, options.merge)
+        is_used |= ~np.isnan(column)
     columns = pd.MultiIndex.from_tuples(list(replicas), names=["service", "metric"])
     return pd.DataFrame(values.T, rows, columns, copy=False)[is_used]
 
@@ -97,14 +97,23 @@ def _merged(replicas: list[Samples], rows: np.ndarray, grid: Grid, merge: str | 
     combine, start = (np.maximum, -np.inf) if merge == "max" else (np.add, 0.0)
     merged, (n_known, n_due) = np.full(len(rows), start), np.zeros((2, len(rows)))
     for stamps, values in ((each.stamps, each.values) for each in replicas if len(each.stamps)):
-        span = slice(*rows.searchsorted([stamps[0], stamps[-1] + 2 * grid.step]))
+        span = _reach(stamps, rows, grid)
         latest = stamps.searchsorted(rows[span], side="right") - 1
         age = (rows[span] - stamps[latest]) / grid.step
         is_known = (age < grid.lifetimes(stamps)[latest]) & ~np.isnan(values[latest])
-        combine(merged[span], values[latest], out=merged[span], where=is_known)
+        merged[span] = combine(merged[span], np.where(is_known, values[latest], start))
         n_known[span] += is_known
         n_due[span] += age < 2
     # A replica that has just come or gone did work that no rate shows, so a sum would be too low.
     n_needed = _LEAST_KNOWN_SHARE * n_due if replicas[0].is_rate and merge == "sum" else 0
     merged[n_known < np.maximum(n_needed, 1)] = np.nan
     return merged / n_known if merge == "mean" else merged
+
+
+def _reach(stamps: np.ndarray, rows: np.ndarray, grid: Grid) -> slice | np.ndarray:
+    """The rows in which a replica may count. A sparse one must not cost as much as a full one."""
+    first, end = rows.searchsorted([stamps[0], stamps[-1] + 2 * grid.step])
+    if end - first <= 4 * len(stamps):
+        return slice(first, end)
+    own = rows.searchsorted(stamps)
+    return distinct(np.append(own, np.minimum(own + 1, end - 1)))

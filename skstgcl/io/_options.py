@@ -29,10 +29,15 @@ class Options(SimpleNamespace):
             self.earlier = {**earlier, "options": {**earlier["options"], "drops_prefixes": True}}
         super().__init__(**(options | self.earlier["options"] | self.given))
 
+    def spelled(self, kind: str) -> list[str]:
+        """The "services" or the "metrics" of the earlier reading."""
+        return self.earlier[kind].split("\n") if kind in self.earlier else []
+
 
 def require(option: str, names: list[str], options: Options, key: Callable[[str], str]) -> None:
     wanted = options.given.get(option, [])
-    if absent := [name for name in wanted if key(name) not in map(key, names)]:
+    present = set(map(key, names)) if wanted else set()
+    if absent := [name for name in wanted if key(name) not in present]:
         raise ValueError(f"`{option}` names {absent[0]!r}, which is not among {list_some(names)}.")
 
 

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from skstgcl.io._long import COLUMNS as COLUMNS
+from skstgcl.io._long import Series, stack
 from skstgcl.io._names import PLAIN_METRIC, clean
 
-COLUMNS: dict[str, Any] = {"time": "__time__", "value": "__value__"}  # no label has these names
-AGE = "__age__"  # the column of microseconds from a sample's scrape to its time in the reply
 SCRAPED = "__scraped__"  # the label of a series whose values are another's scrape times
 _LOOKBACK_MS = 300_000  # for which Prometheus repeats a sample
 
 
-def read_reply(reply: Any, source: str) -> list[tuple[dict[str, str], np.ndarray]]:
+def read_reply(reply: Any, source: str) -> list[Series]:
     """Each series' labels, and its times, values and ages. Errors and remarks are passed on."""
     if isinstance(reply, list):
         reply = {"status": "success", "data": {"resultType": "matrix", "result": reply}}
@@ -36,15 +36,10 @@ def read_reply(reply: Any, source: str) -> list[tuple[dict[str, str], np.ndarray
         raise ValueError(f"{source} gave JSON that is no reply of query_range.") from None
 
 
-def long_table(series: list[tuple[dict[str, str], np.ndarray]]) -> pd.DataFrame:
+def long_table(series: list[Series]) -> pd.DataFrame:
     if not series:
         raise ValueError("Prometheus found no series. Check the query and its time range.")
-    labels = pd.DataFrame([{"__name__": PLAIN_METRIC} | labels for labels, _ in series])
-    owners = np.repeat(np.arange(len(series)), [len(samples) for _, samples in series])
-    times, values, ages = np.concatenate([samples for _, samples in series]).T
-    times = pd.to_datetime(times.astype(np.int64), unit="ms", utc=True)
-    table = labels.astype("category").take(owners).reset_index(drop=True)
-    return table.assign(__time__=times, __value__=values, __age__=ages.astype(np.int64) * 1000)
+    return stack([({"__name__": PLAIN_METRIC} | labels, samples) for labels, samples in series])
 
 
 def _identity(series: dict[str, Any]) -> frozenset:

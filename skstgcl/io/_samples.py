@@ -28,7 +28,8 @@ class Samples(NamedTuple):
 def collect(series: dict, spare: pd.DataFrame, times: Times, options: Options) -> Iterator[Samples]:
     _refuse_other_labels(series, options)
     # From the right, since tables put their labels after their serial numbers.
-    codes = {label: pd.factorize(column)[0] for label, column in [*spare.items()][::-1]}
+    codes = {label: _codes(column) for label, column in [*spare.items()][::-1]}
+    codes = {label: each for label, each in codes.items() if each.any()}
     units = [as_text(spare[label]).str.strip() for label in named([*spare], ["unit", "units"])]
     stated = pd.Categorical(units[0] + " (stated)") if units else None  # and so not rescaled
     for name, parts in series.items():
@@ -59,6 +60,11 @@ def collect(series: dict, spare: pd.DataFrame, times: Times, options: Options) -
         yield Samples(name, stamps[is_new], values, rows[is_new], unit)
 
 
+def _codes(column: pd.Series) -> np.ndarray:
+    codes, texts = pd.factorize(column, use_na_sentinel=False)
+    return codes.astype(np.min_scalar_type(len(texts)))
+
+
 def _only_unit(name: Name, parts: list[Part], stated: Any, index: pd.Index) -> str:
     first_rows: dict[str, int] = {}
     for numbers, rows, _ in parts:
@@ -78,10 +84,14 @@ def _refuse_other_labels(series: dict[Name, list[Part]], options: Options) -> No
     """A replica's legends must agree, and all of a service's replicas share a namespace."""
     seen: dict[tuple[Name, str], str] = {}
     for name, part in ((name, part) for name, parts in series.items() for part in parts):
+        differing = []
         for label, text in part.labels.items():
             owner = name._replace(replica=()) if text and SCOPE.search(label) else name
-            differs = seen.setdefault((owner, label), text.casefold()) != text.casefold()
-            if differs and not any(label in role for role in find_roles([*part.labels], options)):
+            if seen.setdefault((owner, label), text.casefold()) != text.casefold():
+                differing.append((owner, label))
+        roles = find_roles([*part.labels], options) if differing else ()
+        for owner, label in differing:
+            if not any(label in role for role in roles):
                 raise _several_series(owner, label, part, options)
 
 

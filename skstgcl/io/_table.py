@@ -11,8 +11,9 @@ import pandas as pd
 from skstgcl._validation.table import list_some
 from skstgcl.io import _names
 from skstgcl.io._cells import as_text, is_blank, place, refuse
+from skstgcl.io._limits import check_labels, check_series
 from skstgcl.io._names import Name, joined, named, time_columns
-from skstgcl.io._numbers import Numbers, find_decimal, read_numbers
+from skstgcl.io._numbers import Numbers, find_decimal, read_columns, read_numbers
 from skstgcl.io._options import Options, require
 
 _VALUE = ["value", "metricvalue", "val"]
@@ -27,8 +28,7 @@ class Part(NamedTuple):  # some rows of one column
 
 def split_off_time(frame: pd.DataFrame, options: Options) -> tuple[pd.Series, pd.DataFrame]:
     """The time column, and the others under text names, without the blank rows."""
-    index, levels = frame.index, [*map(str, frame.columns.names)]
-    frame = frame.set_axis([_names.column_title(label, levels) for label in frame.columns], axis=1)
+    index, frame = frame.index, frame.set_axis(_names.column_titles(frame.columns), axis=1)
     if index.dtype.kind not in "iu" or index.name not in (None, "line"):
         frame = frame.to_timestamp() if isinstance(index, pd.PeriodIndex) else frame
         frame = frame.reset_index(names=[str(n or "") for n in index.names], allow_duplicates=True)
@@ -52,7 +52,7 @@ def split_off_time(frame: pd.DataFrame, options: Options) -> tuple[pd.Series, pd
         refuse(column, ~is_blank(column), "has no time. Remove that row.")
     if is_timeless.all():
         raise ValueError("The table has no rows of data.")
-    return time[~is_timeless], frame[~is_timeless]
+    return (time[~is_timeless], frame[~is_timeless]) if is_timeless.any() else (time, frame)
 
 
 def find_series(frame: pd.DataFrame, options: Options) -> tuple[dict, pd.DataFrame, str | None]:
@@ -68,15 +68,18 @@ def find_series(frame: pd.DataFrame, options: Options) -> tuple[dict, pd.DataFra
     labels = services + metrics + replicas
     _refuse_repeats(labels, names)
     is_long = bool(values and (labels or options.value))
-    others = frame.drop(columns=labels)
-    columns = [column for name, column in others.items() if (name in values if is_long else name)]
+    wanted = set(values if is_long else names) - {"", *labels}
+    columns = [column for name, column in frame.items() if name in wanted]
     measured, decimal = _read_columns(columns, values, options)
-    spare = others.drop(columns=[title for title, _ in measured])
+    spare = frame.drop(columns=[*labels, *(title for title, _ in measured)])
+    check_labels(spare.shape[1])
     if "__name__" in names and spare.shape[1] and not services:
         raise _names.no_service("the series", list(spare))
     is_named = (metrics and (services or is_long)) or (is_long and named(values, _VALUE))
     found: list[tuple] = []
-    for texts, rows in _groups(frame, [*labels, *filter(_names.SCOPE.search, spare)]):
+    for texts, rows in _groups(
+        frame, [*labels, *filter(_names.SCOPE.search, spare)], len(measured)
+    ):
         service, metric = joined(map(texts.get, services)), joined(map(texts.get, metrics))
         if services and not service:
             where = f"{place(frame.index, rows[0])} ({list_some([*filter(None, texts.values())])})"
@@ -106,8 +109,8 @@ def _read_columns(columns: list[pd.Series], required: list[str], options: Option
     """The title and numbers of each column that holds a metric, and the decimal mark."""
     measured, decimal = [], find_decimal(columns, options.decimal)
     mark = f" with this table's decimal mark, {decimal!r}" if decimal else ""
-    for column in columns:
-        numbers = read_numbers(column, decimal, hasattr(options, "drops_prefixes"))
+    all_numbers = read_columns(columns, decimal, hasattr(options, "drops_prefixes"))
+    for column, numbers in zip(columns, all_numbers, strict=True):
         is_time = (numbers.values[:100] > 6e8).all() and time_columns([column.name], None)
         is_text = numbers.is_text and not _LEDGER_FORM.fullmatch(str(column.iloc[0]))
         if not is_time and (column.name in required or not is_text):
@@ -116,11 +119,14 @@ def _read_columns(columns: list[pd.Series], required: list[str], options: Option
     return measured, decimal
 
 
-def _groups(frame: pd.DataFrame, labels: list[str]) -> list[tuple[dict[str, str], np.ndarray]]:
-    """Each combination of labels with its rows, in order of appearance."""
+def _groups(
+    frame: pd.DataFrame, labels: list[str], width: int
+) -> list[tuple[dict[str, str], np.ndarray]]:
+    """Each combination of labels, which has ``width`` series, with its rows, in their order."""
     if not labels:
         return [({}, np.arange(len(frame)))]
     numbers = frame.groupby(labels, sort=False, dropna=False, observed=True).ngroup()
+    check_series((numbers.max() + 1) * max(width, 1))
     groups = sorted(numbers.groupby(numbers.to_numpy()).indices.values(), key=lambda rows: rows[0])
     firsts = frame[labels].iloc[[rows[0] for rows in groups]].apply(as_text).map(_names.clean)
     return list(zip(firsts.to_dict("records"), groups, strict=True))
@@ -137,8 +143,8 @@ def _is_data(column: pd.Series, labels: list[str], decimal: str | None) -> bool:
 def _by_name(found: list[tuple], options: Options) -> dict[Name, list[Part]]:
     services, metrics, replicas, parts = zip(*found, strict=True)
     counts, series = [len(part.rows) for part in parts], defaultdict(list)
-    services = _names.one_spelling(services, counts, options.earlier.get("services", ""))
-    metrics = _names.one_spelling(metrics, counts, options.earlier.get("metrics", ""))
+    services = _names.one_spelling(services, counts, options.spelled("services"))
+    metrics = _names.one_spelling(metrics, counts, options.spelled("metrics"))
     for service, metric, replica, part in zip(services, metrics, replicas, parts, strict=True):
         series[Name(service, metric, replica)].append(part)
     return series

@@ -13,9 +13,11 @@ from skstgcl.io._options import Options
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
+TIME_START = r"\d{4}[-/.]\d\d?[-/.]\d|\d\d?[-/.]\d\d?[-/.]\d{4}|\d{10,19}\b"
+TIME_CELL = re.compile(rf'[\s"]*(?:{TIME_START})')
 _NO_TIME = np.iinfo(np.int64).min
 _EPOCH_UNITS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
-_OFFSET = r"(?i):\d\d(?:[.,]\d+)?\s*(?:[ap]m)?\s*(?:Z|UTC|GMT|[-+]\d\d?(?::?\d\d)?)$"
+_OFFSET = r"(?i):\d\d(?:[.,]\d+)?\s*(?:[ap]m\s*)?(?:Z|UTC|GMT|[-+]\d\d?(?::?\d\d)?)$"
 _SHORT_DATE = r"^(?P<first>\d\d)/(?P<month>\d\d?)/(?P<last>\d\d)\b"
 _YEAR_LAST = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4}),?(\s|T|$)"
 # dateutil fills in a missing year, and ignores or misreads a zone such as EST.
@@ -110,6 +112,8 @@ def _from_epoch(column: pd.Series, decimal: str | None, unit: str | None) -> Tim
         hours = pd.unique(numbers).astype(np.int64).astype(str)
         is_odd |= pd.to_datetime(hours, format="%Y%m%d%H", errors="coerce").notna().all()
     advice = "Pass the unit or the format, as in `time_format='s'` or `time_format='%Y%m%d%H%M'`."
+    if 30_000 < numbers.min() <= numbers.max() < 80_000:  # 1982 to 2119
+        advice = "If a spreadsheet counted days there, format the column as dates and save again."
     refuse(column, is_odd, f"is no plausible epoch time. {advice}")
     return Times(np.rint(stamps).astype(np.int64), "UTC")
 
@@ -150,6 +154,7 @@ def _from_dates(text: pd.Series) -> np.ndarray:
     stamps = np.full(len(text), _NO_TIME)
     # dateutil would also swap an impossible month with the day.
     is_safe = text.str.contains(_SAFE_IN_WORDS) & ~text.str.contains(r"^\d{4}.(?:1[3-9]|[23]\d)\D")
+    is_safe &= text.str.len() < 100
     for form, is_fit in [("ISO8601", text.str.contains(r"^\d")), ("mixed", is_safe)]:
         rows = is_fit.to_numpy(bool) & (stamps == _NO_TIME)
         parsed = pd.to_datetime(text[rows].to_numpy(), format=form, errors="coerce", utc=True)

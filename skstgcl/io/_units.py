@@ -40,7 +40,9 @@ def base_unit(unit: str, drops_prefixes: bool = False) -> tuple[float, str]:
 def duration(cell: str, mark: str) -> tuple[float, str] | None:
     """The milliseconds of a cell in several parts, such as "1 minute, 5 seconds" or "1h30m"."""
     part = rf"(\d+(?:[{mark}]\d+)?)\s*([^\W\d]+),?\s*"
+    if not re.fullmatch(f"(?:{part})+", cell):
+        return None
     parts = [(n, *base_unit("min" if unit == "m" else unit)) for n, unit in re.findall(part, cell)]
-    if not re.fullmatch(f"(?:{part})+", cell) or any(base != "ms" for *_, base in parts):
+    if any(base != "ms" for *_, base in parts):
         return None
     return sum(float(number.replace(",", ".")) * factor for number, factor, _ in parts), "ms"

@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skstgcl.io._cells import place
 from skstgcl.io._counters import find_counters, rates
 from skstgcl.io._grid import fill, find_grid
+from skstgcl.io._limits import check_series
+from skstgcl.io._long import AGE
 from skstgcl.io._options import Options
-from skstgcl.io._replies import AGE
 from skstgcl.io._samples import Samples, collect
+from skstgcl.io._strays import refuse_strays
 from skstgcl.io._table import find_series, split_off_time
-from skstgcl.io._times import DAY, SECOND, Times, distinct, read_times
+from skstgcl.io._times import SECOND, Times, distinct, read_times
 from skstgcl.io._units import RESCALED
 
 Names = str | list[str] | None
@@ -51,19 +52,21 @@ def to_wide(
     """
     options = Options(**{k: v for k, v in locals().items() if k not in ("frame", "start", "end")})
     already_rates = frame.attrs.get("reading", {}).get("options", {}).get("counters", [])
+    check_series(frame.shape[1] - 1)
     time_column, frame = split_off_time(frame, options)
     times, frame = _within(read_times(time_column, options), frame, start, end)
-    _refuse_strays(stamps := distinct(times.stamps), times, frame.index, (start, end))
     ages = frame.pop(AGE).to_numpy() if AGE in frame else np.zeros(len(frame), np.int64)
     parts, spare, decimal = find_series(frame, options)
     series = list(collect(parts, spare, times, options))
+    refuse_strays(series, stamps := distinct(times.stamps), times, frame.index, (start, end))
     if times.repeat is not None:
         stamps = distinct(np.hstack([times.stamps[times.repeat == 0], *(s.stamps for s in series)]))
     units, grid = _units(series, options), find_grid(series, stamps, options)
     counters = find_counters(series, options, frame.attrs.get("stored_names", {}), already_rates)
     counting = set(counters) - set(already_rates)
     series = [rates(s, ages, grid) if s.name.quantity in counting else s for s in series]
-    wide = fill(series, grid, stamps, options)
+    n_samples = sum(len(part.rows) for pieces in parts.values() for part in pieces)
+    wide = fill(series, grid, stamps, n_samples, options)
     wide.index = times.label(wide.index)
     step = grid.step / SECOND if grid.step > 1 else None
     found = {"step": step, "counters": counters, "dayfirst": times.dayfirst, "decimal": decimal}
@@ -96,22 +99,6 @@ def _within(times: Times, frame: pd.DataFrame, start: Any, end: Any) -> tuple[Ti
         raise ValueError(f"No row lies between `start` and `end`: {span}.")
     repeat = None if times.repeat is None else times.repeat[kept]
     return times._replace(stamps=times.stamps[kept], repeat=repeat), frame[kept]
-
-
-def _refuse_strays(stamps: np.ndarray, times: Times, index: pd.Index, bounds: tuple) -> None:
-    """A mistyped year or a zero epoch lies far from all other rows."""
-    gaps = np.diff(stamps)
-    usual = np.quantile(gaps, 0.5, method="lower") if len(gaps) else 0
-    for gap in np.flatnonzero(gaps > max(180 * DAY, 20 * usual)):
-        is_late = bool(gap + 1 > len(stamps) / 2)
-        if bounds[is_late] is None and min(gap + 1, len(gaps) - gap) <= max(1, len(stamps) // 10):
-            stray, near, option = (gap + 1, gap, "end") if is_late else (gap, gap + 1, "start")
-            where = place(index, np.argmax(times.stamps == stamps[stray]))
-            far, close = times.label(stamps[[stray, near]])
-            raise ValueError(
-                f"The time {far} in {where} is {abs(far - close).days:,} days from the rest. Pass "
-                f"`{option}='{close}'` to leave it out, or `{option}='{far}'` to keep it."
-            )
 
 
 def _units(series: list[Samples], options: Options) -> dict[str, set[str]]:
