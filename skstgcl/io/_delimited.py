@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import Counter
 from itertools import islice, pairwise, takewhile
 from typing import Any
 
@@ -10,24 +11,67 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow.csv import ConvertOptions, InvalidRow, ParseOptions, ReadOptions, read_csv
 
+from skstgcl.io import _zabbix
 from skstgcl.io._cells import refuse
 from skstgcl.io._limits import check_series
 from skstgcl.io._names import METRIC, SERVICE, named, time_columns
 from skstgcl.io._times import TIME_CELL, TIME_START
 
 _SEPARATORS = "\t;|,"  # commas last, as the likeliest within names and numbers
+_DATE = re.compile(rf"{TIME_CELL.pattern}|.{{,30}}\b\d{{1,2}}:\d\d")
+_GRAPHITE_COLUMNS = ["target", "time", "value"]
 _INFLUX_ANNOTATIONS = ["#group", "#datatype", "#default"]
 
 
-def read_delimited(data: Any, encoding: str, time: list[str] | None) -> pd.DataFrame:
+def read_delimited(data: Any, encoding: str, time: list[str] | None) -> tuple[pd.DataFrame, bool]:
+    """The table, and whether it has a header. Only Graphite's rows need none."""
     lines = list(islice(io.TextIOWrapper(pa.BufferReader(data), encoding), 100))
+    if found := _find_bare_rows(lines, time):
+        top, separator, width = found
+        frame = _read_cells(data, encoding, separator, top, _GRAPHITE_COLUMNS + [""] * (width - 3))
+        return frame, False
+    return _read_below_header(data, encoding, lines, time), True
+
+
+def _find_bare_rows(lines: list[str], time: list[str] | None) -> tuple[int, str, int] | None:
+    """The first line, separator and width of rows of a name, a time and a value with no header."""
+    filled = [number for number, line in enumerate(lines) if _has_content(line)]
+    if any(len(line) > csv.field_size_limit() for line in lines):
+        return None
+    for separator in _SEPARATORS:
+        rows = {number: _split(lines[number], separator) for number in filled}
+        bare = [number for number, cells in rows.items() if _is_bare_row(cells)]
+        if not bare or 2 * len(bare) <= len(filled) - filled.index(bare[0]):
+            continue
+        # Details of the export, such as "Saved,2026-01-05 10:00,", have no value and no second row.
+        names = Counter(rows[number][0] for number in bare)
+        top = next((n for n in bare if rows[n][2].strip() or names[rows[n][0]] > 1), bare[0])
+        for cells in (rows[number] for number in filled if number < top):
+            is_full = len([*filter(str.strip, cells)]) > 2
+            if is_full or (len(cells) > 2 and time_columns(cells[1:2], time)):
+                return None
+        return top, separator, len(rows[top])
+    return None
+
+
+def _is_bare_row(cells: list[str]) -> bool:
+    has_three = len(cells) > 2 and not any(map(str.strip, cells[3:]))
+    return has_three and bool(_DATE.match(cells[1])) and not TIME_CELL.match(cells[0])
+
+
+def _split(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+
+
+def _read_below_header(
+    data: Any, encoding: str, lines: list[str], time: list[str] | None
+) -> pd.DataFrame:
     last = _find_header(lines, time)
     below = [line for line in lines[last + 1 :] if _has_content(line) and line.count('"') % 2 == 0]
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)
     separator = sniffer.sniff("".join([lines[last], *below[:1]]), _SEPARATORS).delimiter
-    top = [[line] for line in lines[: last + 1] if _has_content(line)]  # each parsed alone
-    *above, header = (next(csv.reader(t, delimiter=separator, skipinitialspace=True)) for t in top)
+    *above, header = (_split(line, separator) for line in lines[: last + 1] if _has_content(line))
     check_series(len(header) - 1)
     frame = _read_cells(data, encoding, separator, last + 1, header)
     cells = frame.iloc[:, -1]
@@ -81,6 +125,8 @@ def _find_header(lines: list[str], time: list[str] | None) -> int:
     candidates = []
     for number, below in pairwise(filled):
         cells = re.split(f"[{_SEPARATORS}]", lines[number])
+        if _zabbix.is_table(cells):
+            return number
         # "Date,2026-01-05" and "Time,last week" are details of the export.
         if len(cells) > 1 and time_columns(cells, time) and not TIME_CELL.match(cells[1]):
             if re.search(rf"\d:\d\d|{TIME_START}", lines[below]):

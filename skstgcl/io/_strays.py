@@ -36,7 +36,7 @@ def refuse_strays(
     _, gap, is_late, is_there = max(found, key=lambda each: each[0])
     stray, near, last, option = (gap + 1, gap, -1, "end") if is_late else (gap, gap + 1, 0, "start")
     where = place(index, np.argmax(times.stamps == stamps[stray]))
-    far, close, farthest = times.label(stamps[[stray, near, last]])
+    far, close, farthest = times.label(stamps[np.array([stray, near, last])])
     owners = [series[at].name.text for at in np.flatnonzero(is_there)]
     whose = f" Check the clock of {list_some(owners)}." * (0 < len(owners) < len(series))
     raise ValueError(

@@ -15,8 +15,10 @@ from skstgcl.io._limits import check_labels, check_series
 from skstgcl.io._names import Name, joined, named, time_columns
 from skstgcl.io._numbers import Numbers, find_decimal, read_columns, read_numbers
 from skstgcl.io._options import Options, require
+from skstgcl.io._times import TIME_CELL
 
 _VALUE = ["value", "metricvalue", "val"]
+_ID = re.compile(r"(?i:(?:^|[\W_]|item|host|node|device|sensor|server|metric)id)$|[a-z]I[dD]$")
 _LEDGER_FORM = re.compile(r"\([\d.,]+\)|[\d.,]+-")  # negative numbers, and so no remarks
 
 
@@ -40,6 +42,11 @@ def split_off_time(frame: pd.DataFrame, options: Options) -> tuple[pd.Series, pd
         is_clock = as_text(frame[found[0]].head(100)).str.contains(r"^\s*\d\d?:\d\d").any()
         found = found[1::-1] if is_clock else found[:1]
     typed = [position for position, kind in enumerate(frame.dtypes) if kind.kind == "M"]
+    if not (typed or names[:1] == [""]) and (is_time := [*filter(TIME_CELL.match, found or names)]):
+        raise ValueError(
+            f"The table has no header: its first row holds the time {is_time[0][:60]!r}. Add a row "
+            "that names the columns, such as 'time,service,metric,value'."
+        )
     if not (found or typed or names[:1] == [""]):
         raise ValueError(f"No column of {list_some(names)} is known as the time. Pass `time`.")
     positions = [names.index(name) for name in found] or typed[:1] or [0]
@@ -71,6 +78,8 @@ def find_series(frame: pd.DataFrame, options: Options) -> tuple[dict, pd.DataFra
     wanted = set(values if is_long else names) - {"", *labels}
     columns = [column for name, column in frame.items() if name in wanted]
     measured, decimal = _read_columns(columns, values, options)
+    if not services and not named(names, options.value) and len(measured) > 1:
+        _refuse_numbered_series(measured, bool(values), options)
     spare = frame.drop(columns=[*labels, *(title for title, _ in measured)])
     check_labels(spare.shape[1])
     if "__name__" in names and spare.shape[1] and not services:
@@ -103,6 +112,20 @@ def find_series(frame: pd.DataFrame, options: Options) -> tuple[dict, pd.DataFra
 def _refuse_repeats(used: list[str], names: list[str]) -> None:
     if repeated := [name for name in used if names.count(name) > 1]:
         raise ValueError(f"Several columns are called {repeated[0]!r}. Keep one.")
+
+
+def _refuse_numbered_series(measured: list[tuple], has_value: bool, options: Options) -> None:
+    """Whole numbers that recur, beside a value or under the name of an id, may be labels."""
+    earlier = set(options.spelled("services"))
+    for title, numbers in measured:
+        is_suspect = _ID.search(title) or (has_value and not named([title], _VALUE))
+        if is_suspect and title not in earlier:
+            ids = numbers.values
+            if (ids == ids.round()).all() and len(pd.unique(ids)) <= len(ids) / 2:
+                raise ValueError(
+                    f"The numbers in column {title!r} may tell series apart. Pass "
+                    f"`service={title!r}` if they do. If not, list all the metrics in `value`."
+                )
 
 
 def _read_columns(columns: list[pd.Series], required: list[str], options: Options) -> tuple:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from skstgcl.io import _zabbix
 from skstgcl.io._counters import find_counters, rates
 from skstgcl.io._grid import fill, find_grid
 from skstgcl.io._limits import check_series
@@ -53,6 +54,7 @@ def to_wide(
     options = Options(**{k: v for k, v in locals().items() if k not in ("frame", "start", "end")})
     already_rates = frame.attrs.get("reading", {}).get("options", {}).get("counters", [])
     check_series(frame.shape[1] - 1)
+    frame = _zabbix.settle(frame, options) if _zabbix.is_table(frame.columns) else frame
     time_column, frame = split_off_time(frame, options)
     times, frame = _within(read_times(time_column, options), frame, start, end)
     ages = frame.pop(AGE).to_numpy() if AGE in frame else np.zeros(len(frame), np.int64)
