@@ -1,9 +1,12 @@
-"""Time read_metrics beside a bare pandas.read_csv on long CSVs, in turns, with default threads."""
+"""Time read_metrics beside a bare parser, in turns, on long CSVs and on other tools' exports."""
 
 import argparse
+import json
 import tempfile
+import time
 import timeit
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -50,33 +53,135 @@ FORMS = {
 }
 
 
-def seconds(read, path, **keywords):
-    return timeit.timeit(lambda: read(path, **keywords), number=1)
+def series_of(table):
+    return table.groupby(["service", "metric"], observed=True)
 
 
-def compare(path, dialect, rounds):
+def as_lines(records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def cloudwatch_data(table):
+    results = [
+        {
+            "Id": metric,
+            "Label": f"{service} {metric}" + "_errors" * (metric == "metric_0"),
+            "Timestamps": [f"{time}+00:00" for time in own.time.to_numpy("datetime64[s]")],
+            "Values": own.value.tolist(),
+            "StatusCode": "Complete",
+        }
+        for (service, metric), own in series_of(table[::-1])
+    ]
+    return json.dumps({"MetricDataResults": results, "Messages": []}, indent=4)
+
+
+def cloudwatch_statistics(table):
+    return as_lines(
+        {
+            "Label": f"{service}_{metric}",
+            "Datapoints": [
+                {"Timestamp": f"{time}+00:00", "Average": value, "Unit": "Percent"}
+                for time, value in zip(own.time.to_numpy("datetime64[s]"), own.value, strict=True)
+            ],
+        }
+        for (service, metric), own in series_of(table)
+    )
+
+
+def graphite_csv(table):
+    table = table.sort_values(["service", "metric", "time"])
+    target = "shop." + table.service.astype(str) + "." + table.metric.astype(str)
+    return table[["time", "value"]].set_index(target).to_csv(header=False)
+
+
+def graphite_json(table):
+    return json.dumps(
+        [
+            {
+                "target": f"shop.{service}.{metric}",
+                "datapoints": [*zip(own.value, own.time // 1000, strict=True)],
+            }
+            for (service, metric), own in series_of(as_epoch(table))
+        ]
+    )
+
+
+def victoria_lines(table):
+    return as_lines(
+        {
+            "metric": {"__name__": metric, "service": service},
+            "values": own.value.tolist(),
+            "timestamps": own.time.tolist(),
+        }
+        for (service, metric), own in series_of(as_epoch(jittered(table)))
+    )
+
+
+def zabbix_history(table):
+    clock, ms = np.divmod(as_epoch(jittered(table)).time, 1000)
+    columns = {"itemid": series_of(table).ngroup(), "clock": clock, "value": table.value}
+    return pd.DataFrame(columns | {"ns": ms * 10**6})
+
+
+def zabbix_lines(table):
+    hosts = [{"host": service, "name": service} for service in table.service]
+    named = zabbix_history(table).assign(host=hosts, name=table.metric, type=0)
+    return named.to_json(orient="records", lines=True)
+
+
+def load_json(path):
+    return json.loads(path.read_text())
+
+
+def load_lines(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+# Each tool's text for the table, and the parser that only loads it.
+EXPORTS = {
+    "CloudWatch, get-metric-data": (cloudwatch_data, load_json),
+    "CloudWatch, get-metric-statistics": (cloudwatch_statistics, load_lines),
+    "Graphite, CSV": (graphite_csv, pd.read_csv),
+    "Graphite, JSON": (graphite_json, load_json),
+    "VictoriaMetrics": (victoria_lines, load_lines),
+    "Zabbix, CSV": (lambda table: zabbix_history(table).to_csv(index=False), pd.read_csv),
+    "Zabbix, real-time export": (zabbix_lines, load_lines),
+}
+
+
+def seconds(read, path, timer):
+    return timeit.timeit(lambda: read(path), timer=timer, number=1)
+
+
+def compare(form, path, parse, rounds, timer):
     """The fastest time of each. A run has a new process, so that it reuses no memory."""
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
         times = [
-            (
-                pool.submit(seconds, pd.read_csv, path, **dialect).result(),
-                pool.submit(seconds, read_metrics, path).result(),
-            )
+            [pool.submit(seconds, read, path, timer).result() for read in (parse, read_metrics)]
             for _ in range(rounds)
         ]
-    return np.min(times, axis=0)
+    bare, ours = np.min(times, axis=0)
+    print(f"| {form} | {bare:.2f} s | {ours:.2f} s | {ours / bare:.1f} |", flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=5_000_000)
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--exports", action="store_true", help="time the other tools' exports")
+    parser.add_argument("--cpu-time", action="store_true", help="for a machine that is not idle")
     arguments = parser.parse_args()
+    timing = arguments.rounds, time.process_time if arguments.cpu_time else time.perf_counter
     table = long_table(arguments.rows)
-    print("| form | `pandas.read_csv` | `read_metrics` | ratio |\n|---|---|---|---|")
+    bare = "`pandas.read_csv`" + " or `json.loads`" * arguments.exports
+    print(f"| form | {bare} | `read_metrics` | ratio |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "long.csv")
-        for form, (change, dialect) in FORMS.items():
-            change(table).to_csv(path, index=False, **dialect)
-            bare, ours = compare(path, dialect, arguments.rounds)
-            print(f"| {form} | {bare:.2f} s | {ours:.2f} s | {ours / bare:.1f} |", flush=True)
+        path = Path(folder, "export")
+        if arguments.exports:
+            for form, (write, parse) in EXPORTS.items():
+                path.write_text(write(table))
+                compare(form, path, parse, *timing)
+        else:
+            for form, (change, dialect) in FORMS.items():
+                change(table).to_csv(path, index=False, **dialect)
+                compare(form, path, partial(pd.read_csv, **dialect), *timing)

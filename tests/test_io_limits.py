@@ -26,10 +26,10 @@ def series(labels):
 TOO_LARGE = {
     "nested lists": (lambda: "[" * 500_000, "nested too deeply"),
     "nested objects": (lambda: '{"a":' * 500_000, "nested too deeply"),
-    "columns": (lambda: f"time{',a' * 100_001}\n{EPOCH}{',1' * 100_001}", "limit of 100,000"),
+    "columns": (lambda: f"time{',a' * 50_001}\n{EPOCH}{',1' * 50_001}", "limit of 50,000"),
     "series": (
         lambda: "time,service,value\n" + "".join(f"{EPOCH},s{n},1\n" for n in range(100_001)),
-        "100,001 series or columns pass the limit",
+        "100,001 series pass the limit",
     ),
     "labels": (lambda: series({"job": "a", f"l{n}": "x"} for n in range(600)), "limit of 500"),
     "legend": (lambda: one_row(["cpu{" + "a" * 120_000 + "=}"]), "limit of 10,000"),

@@ -345,6 +345,11 @@ def test_a_header_with_unknown_names_is_no_title(read):
         read("who,when,what\n" + as_graphite_csv(UTC))
 
 
+def test_epoch_times_are_known_by_their_size(read):
+    assert_same(read(re.sub(r"(\d{10})000", r"\1", as_victoria(UTC))), UTC)
+    assert_same(read(re.sub(r"(\d{10})\.0", r"\g<1>000", as_graphite_json(UTC))), UTC)
+
+
 def test_victoria_counters_become_rates(read):
     seconds = np.array([1, 59.5, 122, 178.25, 241])
     record = {"metric": {"__name__": "hits_total", "job": "api"}, "values": [*(3 * seconds)]}
@@ -367,6 +372,15 @@ def test_zabbix_history(read, options):
     assert samples(read("History\n" + HISTORY.to_csv(index=False), **options)) == BY_ITEM
     assert samples(read(HISTORY.rename(columns=str.upper).to_parquet(), **options)) == BY_ITEM
     assert samples(to_wide(HISTORY, **options)) == BY_ITEM
+
+
+@pytest.mark.parametrize(
+    "spell", ["{:.1f}".format, "{:,}".format, lambda n: f"{n:_}".replace("_", ".")]
+)
+def test_zabbix_numbers_as_a_spreadsheet_formats_them(read, spell):
+    table = HISTORY.assign(itemid=HISTORY.itemid + 41_000)
+    spelled = table.assign(**table[["itemid", "clock"]].map(spell))
+    assert_same(read(spelled.to_csv(index=False, sep=";")), to_wide(table))
 
 
 def test_zabbix_trends(read):

@@ -1,5 +1,6 @@
 """Replies of CloudWatch's ``get-metric-data`` and ``get-metric-statistics`` to a long table."""
 
+import unicodedata
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -13,7 +14,7 @@ from skstgcl._validation.table import list_some
 from skstgcl.io._counters import COUNTER_NAME
 from skstgcl.io._limits import check_name, check_series
 from skstgcl.io._long import COLUMNS, check_lengths, paired, stack
-from skstgcl.io._names import clean, joined, named
+from skstgcl.io._names import clean, joined, key, named
 from skstgcl.io._omitted import is_count, with_zeros
 from skstgcl.io._options import Options
 from skstgcl.io._paths import is_measure, mostly, split_names
@@ -32,6 +33,10 @@ class _Result:
     status: str = "Complete"
     unit: str = ""
 
+    @property
+    def is_whole(self) -> bool:
+        return _keyword(self.status) == "complete"
+
 
 _Results = dict[tuple[str, str], _Result]  # by label, and by Id or statistic
 
@@ -41,7 +46,7 @@ def from_metric_data(pages: Iterable[dict], options: Options) -> tuple[pd.DataFr
     remarks: list[dict] = []
     for page in pages:
         for each in page["MetricDataResults"]:
-            result = results[clean(each.get("Label") or each["Id"]), clean(each.get("Id", ""))]
+            result = results[_words(each.get("Label") or each["Id"]), clean(each.get("Id", ""))]
             times, values = each.get("Timestamps") or [], each.get("Values") or []
             check_lengths(times, values, each.get("Label"))
             result.values += values
@@ -60,12 +65,12 @@ def from_metric_data(pages: Iterable[dict], options: Options) -> tuple[pd.DataFr
 def from_statistics(replies: Iterable[dict], options: Options) -> tuple[pd.DataFrame, dict]:
     results: _Results = defaultdict(_Result)
     for reply in replies:
-        label = clean(reply["Label"])
+        label = _words(reply["Label"])
         for point in reply["Datapoints"]:
             numbers = {name: point[name] for name in _STATISTICS if name in point}
             for statistic, value in (numbers | (point.get("ExtendedStatistics") or {})).items():
                 result, unit = results[label, statistic], point.get("Unit", "")
-                if result.times and unit != result.unit:
+                if result.times and unit != result.unit and _keyword(unit) != _keyword(result.unit):
                     units = list_some([result.unit, unit])
                     raise ValueError(f"{label!r} mixes units: {units}. Ask for one, with --unit.")
                 result.times.append(point["Timestamp"])
@@ -82,6 +87,14 @@ def from_statistics(replies: Iterable[dict], options: Options) -> tuple[pd.DataF
     return _table(results, labels, counts, options), COLUMNS
 
 
+def _words(label: str) -> str:
+    return " ".join(clean(label).split())
+
+
+def _keyword(text: str) -> str:
+    return key(unicodedata.normalize("NFKC", text))
+
+
 def _check_names(results: _Results) -> None:
     check_series(len(results))
     for name in chain.from_iterable(results):
@@ -91,8 +104,8 @@ def _check_names(results: _Results) -> None:
 def _warn(results: _Results, remarks: list[str], has_more: bool) -> None:
     by_status = defaultdict(list)
     for (label, _), result in results.items():
-        by_status[result.status].append(label)
-    by_status.pop("Complete", None)
+        if not result.is_whole:
+            by_status[result.status].append(label)
     if has_more and "PartialData" not in by_status:
         remarks.append("The last page has a NextToken, so further pages are missing.")
     for status, labels in by_status.items():
@@ -137,13 +150,13 @@ def _table(results: _Results, labels: list, counts: list[bool], options: Options
     times = pd.Series([time for result in results.values() for time in result.times], name="time")
     # CloudWatch's times are UTC unless they say otherwise.
     as_given = Options(None, time_format=None, dayfirst=None, timezone="UTC")
-    stamps = read_times(times, as_given).stamps // 1000 if len(times) else np.empty(0)
+    stamps = read_times(times, as_given).stamps if len(times) else np.empty(0)
     ends = np.cumsum([len(result.times) for result in results.values()], dtype=int)
     samples = [
         paired(own, result.values, label)
         for own, ((label, _), result) in zip(np.split(stamps, ends), results.items(), strict=False)
     ]
-    are_whole = [result.status == "Complete" for result in results.values()]
+    are_whole = [result.is_whole for result in results.values()]
     samples = with_zeros(samples, counts, are_whole, options.step)
     table = stack([*zip(labels, samples, strict=True)])
     # HTTPCode_ELB_5XX_Count is a sum for each period, and only named like a counter.

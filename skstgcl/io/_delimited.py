@@ -13,7 +13,7 @@ from pyarrow.csv import ConvertOptions, InvalidRow, ParseOptions, ReadOptions, r
 
 from skstgcl.io import _zabbix
 from skstgcl.io._cells import refuse
-from skstgcl.io._limits import check_series
+from skstgcl.io._limits import MAX_COLUMNS, check_columns
 from skstgcl.io._names import METRIC, SERVICE, named, time_columns
 from skstgcl.io._times import TIME_CELL, TIME_START
 
@@ -26,6 +26,9 @@ _INFLUX_ANNOTATIONS = ["#group", "#datatype", "#default"]
 def read_delimited(data: Any, encoding: str, time: list[str] | None) -> tuple[pd.DataFrame, bool]:
     """The table, and whether it has a header. Only Graphite's rows need none."""
     lines = list(islice(io.TextIOWrapper(pa.BufferReader(data), encoding), 100))
+    for line in (line for line in lines if len(line) > MAX_COLUMNS):
+        counts = map(re.sub('"[^"]*"', "", line).count, _SEPARATORS)
+        check_columns(min(filter(None, counts), default=0))
     if found := _find_bare_rows(lines, time):
         top, separator, width = found
         frame = _read_cells(data, encoding, separator, top, _GRAPHITE_COLUMNS + [""] * (width - 3))
@@ -72,7 +75,7 @@ def _read_below_header(
     sniffer.preferred = list(_SEPARATORS)
     separator = sniffer.sniff("".join([lines[last], *below[:1]]), _SEPARATORS).delimiter
     *above, header = (_split(line, separator) for line in lines[: last + 1] if _has_content(line))
-    check_series(len(header) - 1)
+    check_columns(len(header) - 1)
     frame = _read_cells(data, encoding, separator, last + 1, header)
     cells = frame.iloc[:, -1]
     if data.find(b'"') >= 0:  # an open one in the last column swallows rows, and keeps the width

@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 from skstgcl.io import _graphite
 from skstgcl.io._delimited import read_delimited
 from skstgcl.io._json import read_json
-from skstgcl.io._limits import FREE_BYTES, FREE_CELLS, MAX_GROWTH, check_series
+from skstgcl.io._limits import FREE_BYTES, FREE_CELLS, MAX_GROWTH, check_columns
 from skstgcl.io._options import Options
 from skstgcl.io._wide import to_wide
 
@@ -82,7 +82,7 @@ def _unpacked(data: bytes) -> bytes:
 
 def _read_parquet(data: bytes) -> pd.DataFrame:
     shape = pq.read_metadata(pa.BufferReader(data))
-    check_series(shape.num_columns - 1)
+    check_columns(shape.num_columns - 1)
     if (n_cells := shape.num_rows * shape.num_columns) > max(FREE_CELLS, MAX_GROWTH * len(data)):
         raise ValueError(
             f"The file holds {n_cells:,} cells, which passes the limit of {MAX_GROWTH} for each of "

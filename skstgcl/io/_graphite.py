@@ -22,8 +22,7 @@ def from_json(series: Iterable[dict], options: Options) -> tuple[pd.DataFrame, d
     for each in series:
         points = each["datapoints"]
         targets.append(target := clean(each["target"]))
-        pairs = paired([p[1] for p in points], [p[0] for p in points], repr(target))
-        samples.append(pairs * [1000, 1])
+        samples.append(paired([p[1] for p in points], [p[0] for p in points], repr(target)))
     return stack([*zip(_labels(targets, options), samples, strict=True)]), COLUMNS
 
 

@@ -2,6 +2,7 @@
 
 MAX_CELLS = 500_000_000
 MAX_SERIES = 100_000  # before replicas are merged
+MAX_COLUMNS = 50_000  # of a file, beside its time
 MAX_LABELS = 500
 MAX_NAME_LENGTH = 10_000
 # A small input must not ask for much memory. Up to a size that any machine has, it may.
@@ -15,8 +16,16 @@ _CHECK_ROLES = "Check `service` and `metric`"
 def check_series(n_series: int) -> None:
     if n_series > MAX_SERIES:
         raise ValueError(
-            f"{n_series:,} series or columns pass the limit of {MAX_SERIES:,}. {_CHECK_ROLES}, or "
+            f"{n_series:,} series pass the limit of {MAX_SERIES:,}. {_CHECK_ROLES}, or "
             "export fewer."
+        )
+
+
+def check_columns(n_columns: int) -> None:
+    if n_columns > MAX_COLUMNS:
+        raise ValueError(
+            f"{n_columns:,} columns pass the limit of {MAX_COLUMNS:,}. Export fewer series, or a "
+            "long table."
         )
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from skstgcl.io._limits import check_labels, check_series
+from skstgcl.io._times import epoch_stamps
 
 TIME, VALUE = "__time__", "__value__"  # no label has these names
 COLUMNS: dict[str, Any] = {"time": TIME, "value": VALUE}
@@ -22,15 +23,14 @@ def check_lengths(times: Any, values: Any, owner: object) -> None:
 
 
 def paired(times: Any, values: Any, owner: object) -> np.ndarray:
-    """The samples of a series that lists its times apart from its values."""
+    """The samples of a series that lists its epoch times apart from its values."""
     check_lengths(times, values, owner)
     try:
-        return np.column_stack(
-            [np.array(each, float).reshape(len(each)) for each in (times, values)]
-        )
+        times, values = (np.array(each, float).reshape(len(each)) for each in (times, values))
     except ValueError as error:
         flaw = f"a time or value that is not a number: {str(error)[:100]}"
         raise ValueError(f"The series {str(owner)[:200]} has {flaw}.") from None
+    return np.column_stack([epoch_stamps(times) / 1000, values])
 
 
 def label_table(labels: list[dict], owners: np.ndarray) -> pd.DataFrame:

@@ -149,8 +149,10 @@ def _groups(
     if not labels:
         return [({}, np.arange(len(frame)))]
     numbers = frame.groupby(labels, sort=False, dropna=False, observed=True).ngroup()
-    check_series((numbers.max() + 1) * max(width, 1))
-    groups = sorted(numbers.groupby(numbers.to_numpy()).indices.values(), key=lambda rows: rows[0])
+    check_series((n_groups := numbers.max() + 1) * max(width, 1))
+    numbers = numbers.to_numpy(np.min_scalar_type(n_groups))  # small ones sort in linear time
+    groups = np.split(numbers.argsort(kind="stable"), np.bincount(numbers).cumsum()[:-1])
+    groups.sort(key=lambda rows: rows[0])
     firsts = frame[labels].iloc[[rows[0] for rows in groups]].apply(as_text).map(_names.clean)
     return list(zip(firsts.to_dict("records"), groups, strict=True))
 

@@ -77,6 +77,11 @@ def distinct(stamps: np.ndarray) -> np.ndarray:
     return stamps[np.append(True, stamps[1:] != stamps[:-1])]
 
 
+def epoch_stamps(numbers: np.ndarray) -> np.ndarray:
+    """From seconds to nanoseconds, which their size tells apart."""
+    return numbers * np.take([*_EPOCH_UNITS.values()], np.searchsorted([1e11, 1e14, 1e17], numbers))
+
+
 def _parse(column: pd.Series, options: Options) -> Times:
     form = options.time_format
     if column.dtype.kind == "M" and isinstance(column.iloc[0], pd.Timestamp):
@@ -95,6 +100,8 @@ def _parse(column: pd.Series, options: Options) -> Times:
         refuse(text, index.isna() & ("time_format" in options.given), "does not fit `time_format`.")
     if re.fullmatch(r"\d[.,]\d{1,6}E\+\d\d", first):
         refuse(text, True, "is an epoch time that a spreadsheet has rounded. Use the original.")
+    if groups := re.fullmatch(r"\d{1,3}([\s,.'])\d{3}(\1\d{3}){2,}([.,]\d+)?", first):
+        return _from_epoch(text, "," if "." in groups[1] or "," in (groups[3] or "") else ".", form)
     if re.fullmatch(r"-?\d+([.,]\d+)?([eE]\+?\d+)?", first):
         return _from_epoch(text, "," if text.head(100).str.contains(",").any() else ".", form)
     return _from_text(text.str.strip(), options)
@@ -103,8 +110,7 @@ def _parse(column: pd.Series, options: Options) -> Times:
 def _from_epoch(column: pd.Series, decimal: str | None, unit: str | None) -> Times:
     numbers = read_numbers(column, decimal).values
     refuse(column, ~np.isfinite(numbers), "is not an epoch time. Remove that row.")
-    by_size = np.take([*_EPOCH_UNITS.values()], np.searchsorted([1e11, 1e14, 1e17], numbers))
-    stamps = numbers * _EPOCH_UNITS.get(str(unit), by_size)
+    stamps = numbers * _EPOCH_UNITS[unit] if unit in _EPOCH_UNITS else epoch_stamps(numbers)
     is_odd = (stamps < 6.3e8 * SECOND) | (stamps > 4.1e9 * SECOND)  # outside 1990 to 2100
     if unit in _EPOCH_UNITS or is_odd.mean() < 0.5:
         is_odd = np.abs(stamps) > 9e15  # past the year 2250; the others are refused as strays

@@ -12,7 +12,7 @@ from skstgcl.io._names import find_roles, key, named
 from skstgcl.io._numbers import read_numbers
 from skstgcl.io._options import Options
 
-_NUMERIC_TYPES = ("0", "3")  # float and unsigned; the others are text
+_NUMERIC_TYPES = (0, 3, "0", "3")  # float and unsigned; the others are text
 _DETAILS = ["ns", "num", "valuemin", "valuemax"]
 
 
@@ -28,7 +28,7 @@ def from_json(lines: Iterable[dict], options: Options) -> tuple[pd.DataFrame, di
             continue
         form = "avg" if "avg" in line else "value"
         # Older exports have no type.
-        if str(line.get("type", 1 if isinstance(line[form], str) else 0)) in _NUMERIC_TYPES:
+        if line.get("type", 1 if isinstance(line[form], str) else 0) in _NUMERIC_TYPES:
             host = line.get("host")
             item = (host["host"] if isinstance(host, dict) else host, line.get("name"))
             owner = items.setdefault((*item, line["itemid"]), len(items))
@@ -51,6 +51,7 @@ def settle(table: pd.DataFrame, options: Options) -> pd.DataFrame:
     table, (item, clock) = table.set_axis(names, axis=1), named(names, ["itemid", "clock"])
     if len(set(names)) < len(names):
         return table  # to be refused as any such table is
+    table = table.assign(**{item: _ids(table[item])})
     if ns := named(names, ["ns"]):
         table = _last_of_each_second(table, [item, clock], ns[0])
     if not named(names, options.value):
@@ -67,6 +68,14 @@ def settle(table: pd.DataFrame, options: Options) -> pd.DataFrame:
         table = _apart(table, [*services, *replicas], metrics, item)
     options.service, options.metric = services, metrics or options.metric
     return table
+
+
+def _ids(column: pd.Series) -> pd.Categorical:
+    """As plain digits, though a spreadsheet may have written 41001.0 or 41,001."""
+    codes, cells = pd.factorize(column, use_na_sentinel=False)
+    check_series(len(cells))
+    ids = as_text(pd.Series(cells)).str.normalize("NFKC")
+    return pd.Categorical(ids.str.replace(r"[.,]00?\s*$|[\s.,']", "", regex=True))[codes]
 
 
 def _last_of_each_second(table: pd.DataFrame, keys: list[str], ns: str) -> pd.DataFrame:
