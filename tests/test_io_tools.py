@@ -340,9 +340,10 @@ def test_graphite_rows_as_spreadsheets_save_them(read, title, dialect):
     assert_same(read(title + as_graphite_csv(UTC, **dialect)), CLEAN)
 
 
-def test_a_header_with_unknown_names_is_no_title(read):
-    with pytest.raises(ValueError, match="is known as the time"):
-        read("who,when,what\n" + as_graphite_csv(UTC))
+@pytest.mark.parametrize("header", ["who,when,what", ",when,what"])
+def test_a_header_with_unknown_names_is_no_title(read, header):
+    with pytest.raises(ValueError, match=r"is known as the time|is not a date"):
+        read(f"{header}\n{as_graphite_csv(UTC)}")
 
 
 def test_epoch_times_are_known_by_their_size(read):

@@ -50,8 +50,9 @@ def _find_bare_rows(lines: list[str], time: list[str] | None) -> tuple[int, str,
         names = Counter(rows[number][0] for number in bare)
         top = next((n for n in bare if rows[n][2].strip() or names[rows[n][0]] > 1), bare[0])
         for cells in (rows[number] for number in filled if number < top):
-            is_full = len([*filter(str.strip, cells)]) > 2
-            if is_full or (len(cells) > 2 and time_columns(cells[1:2], time)):
+            if len(cells) > 2 and (
+                all(map(str.strip, cells[1:3])) or time_columns(cells[1:2], time)
+            ):
                 return None
         return top, separator, len(rows[top])
     return None

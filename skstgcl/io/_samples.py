@@ -32,6 +32,7 @@ def collect(series: dict, spare: pd.DataFrame, times: Times, options: Options) -
     codes = {label: each for label, each in codes.items() if each.any()}
     units = [as_text(spare[label]).str.strip() for label in named([*spare], ["unit", "units"])]
     stated = pd.Categorical(units[0] + " (stated)") if units else None  # and so not rescaled
+    seen = np.empty(0)
     for name, parts in series.items():
         stamps = np.concatenate([times.of_series(part.rows) for part in parts])
         values = np.concatenate([part.numbers.values[part.rows] for part in parts])
@@ -41,8 +42,11 @@ def collect(series: dict, spare: pd.DataFrame, times: Times, options: Options) -
         stamps, values, rows = stamps[order], values[order], rows[order]
         is_new = stamps != np.concatenate([stamps[:1] - 1, stamps[:-1]])
         clashes = ~is_new[1:] & (values[1:] != values[:-1])
-        for label in codes if options.duplicates is None else ():
-            if _tells_apart(codes[label][rows], stamps, clashes):
+        # The columns of a wide table share their rows, which need one look only.
+        is_due = bool(codes) and (clashes.any() or not np.array_equal(rows, seen))
+        if is_due and options.duplicates is None:
+            seen, label = rows, _label_between(codes, rows, stamps, clashes)
+            if label is not None:
                 raise _several_series(name, label, parts[0], options)
         if clashes.any() and options.duplicates is None:
             pair = sorted(clashes.argmax() + np.arange(2), key=rows.__getitem__)
@@ -95,15 +99,21 @@ def _refuse_other_labels(series: dict[Name, list[Part]], options: Options) -> No
                 raise _several_series(owner, label, part, options)
 
 
-def _tells_apart(codes: np.ndarray, stamps: np.ndarray, clashes: np.ndarray) -> bool:
+def _label_between(
+    codes: dict[str, np.ndarray], rows: np.ndarray, stamps: np.ndarray, clashes: np.ndarray
+) -> str | None:
     """Series that differ in a spare column, such as a status code, clash or take turns."""
-    differs = codes[1:] != codes[:-1]
-    if len(codes) > 4 and differs.any():
-        if len(pd.unique(codes)) > len(codes) / 2:  # an id or a remark, and no label
-            return False
-        short, long = np.quantile(np.diff(stamps), [0.25, 0.75])
-        clashes = clashes | (long > 1.25 * short and differs.mean() > 0.4)
-    return bool((differs & clashes).any())
+    is_long = len(rows) > 4
+    short, long = np.quantile(np.diff(stamps), [0.25, 0.75]) if is_long else (0, 0)
+    is_uneven = long > 1.25 * short
+    for label in codes if is_uneven or clashes.any() else ():
+        own = codes[label][rows]
+        differs = own[1:] != own[:-1]
+        if (differs & clashes).any() or (is_uneven and differs.mean() > 0.4):
+            is_remark = is_long and len(pd.unique(own)) > len(own) / 2  # or an id, and no label
+            if not is_remark:
+                return label
+    return None
 
 
 def _several_series(name: Name, label: str, part: Part, options: Options) -> ValueError:
