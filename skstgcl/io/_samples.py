@@ -28,9 +28,11 @@ class Samples(NamedTuple):
 def collect(series: dict, spare: pd.DataFrame, times: Times, options: Options) -> Iterator[Samples]:
     _refuse_other_labels(series, options)
     # From the right, since tables put their labels after their serial numbers.
-    codes = {label: pd.factorize(column)[0] for label, column in [*spare.items()][::-1]}
+    codes = {label: _codes(column) for label, column in [*spare.items()][::-1]}
+    codes = {label: each for label, each in codes.items() if each.any()}
     units = [as_text(spare[label]).str.strip() for label in named([*spare], ["unit", "units"])]
     stated = pd.Categorical(units[0] + " (stated)") if units else None  # and so not rescaled
+    seen = np.empty(0)
     for name, parts in series.items():
         stamps = np.concatenate([times.of_series(part.rows) for part in parts])
         values = np.concatenate([part.numbers.values[part.rows] for part in parts])
@@ -40,8 +42,11 @@ def collect(series: dict, spare: pd.DataFrame, times: Times, options: Options) -
         stamps, values, rows = stamps[order], values[order], rows[order]
         is_new = stamps != np.concatenate([stamps[:1] - 1, stamps[:-1]])
         clashes = ~is_new[1:] & (values[1:] != values[:-1])
-        for label in codes if options.duplicates is None else ():
-            if _tells_apart(codes[label][rows], stamps, clashes):
+        # The columns of a wide table share their rows, which need one look only.
+        is_due = bool(codes) and (clashes.any() or not np.array_equal(rows, seen))
+        if is_due and options.duplicates is None:
+            seen, label = rows, _label_between(codes, rows, stamps, clashes)
+            if label is not None:
                 raise _several_series(name, label, parts[0], options)
         if clashes.any() and options.duplicates is None:
             pair = sorted(clashes.argmax() + np.arange(2), key=rows.__getitem__)
@@ -57,6 +62,11 @@ def collect(series: dict, spare: pd.DataFrame, times: Times, options: Options) -
             values = pd.Series(values).groupby(stamps).agg(options.duplicates or "first").to_numpy()
         unit = _only_unit(name, parts, stated, spare.index)
         yield Samples(name, stamps[is_new], values, rows[is_new], unit)
+
+
+def _codes(column: pd.Series) -> np.ndarray:
+    codes, texts = pd.factorize(column, use_na_sentinel=False)
+    return codes.astype(np.min_scalar_type(len(texts)))
 
 
 def _only_unit(name: Name, parts: list[Part], stated: Any, index: pd.Index) -> str:
@@ -78,22 +88,32 @@ def _refuse_other_labels(series: dict[Name, list[Part]], options: Options) -> No
     """A replica's legends must agree, and all of a service's replicas share a namespace."""
     seen: dict[tuple[Name, str], str] = {}
     for name, part in ((name, part) for name, parts in series.items() for part in parts):
+        differing = []
         for label, text in part.labels.items():
             owner = name._replace(replica=()) if text and SCOPE.search(label) else name
-            differs = seen.setdefault((owner, label), text.casefold()) != text.casefold()
-            if differs and not any(label in role for role in find_roles([*part.labels], options)):
+            if seen.setdefault((owner, label), text.casefold()) != text.casefold():
+                differing.append((owner, label))
+        roles = find_roles([*part.labels], options) if differing else ()
+        for owner, label in differing:
+            if not any(label in role for role in roles):
                 raise _several_series(owner, label, part, options)
 
 
-def _tells_apart(codes: np.ndarray, stamps: np.ndarray, clashes: np.ndarray) -> bool:
+def _label_between(
+    codes: dict[str, np.ndarray], rows: np.ndarray, stamps: np.ndarray, clashes: np.ndarray
+) -> str | None:
     """Series that differ in a spare column, such as a status code, clash or take turns."""
-    differs = codes[1:] != codes[:-1]
-    if len(codes) > 4 and differs.any():
-        if len(pd.unique(codes)) > len(codes) / 2:  # an id or a remark, and no label
-            return False
-        short, long = np.quantile(np.diff(stamps), [0.25, 0.75])
-        clashes = clashes | (long > 1.25 * short and differs.mean() > 0.4)
-    return bool((differs & clashes).any())
+    is_long = len(rows) > 4
+    short, long = np.quantile(np.diff(stamps), [0.25, 0.75]) if is_long else (0, 0)
+    is_uneven = long > 1.25 * short
+    for label in codes if is_uneven or clashes.any() else ():
+        own = codes[label][rows]
+        differs = own[1:] != own[:-1]
+        if (differs & clashes).any() or (is_uneven and differs.mean() > 0.4):
+            is_remark = is_long and len(pd.unique(own)) > len(own) / 2  # or an id, and no label
+            if not is_remark:
+                return label
+    return None
 
 
 def _several_series(name: Name, label: str, part: Part, options: Options) -> ValueError:

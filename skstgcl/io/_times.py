@@ -13,9 +13,11 @@ from skstgcl.io._options import Options
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
+TIME_START = r"\d{4}[-/.]\d\d?[-/.]\d|\d\d?[-/.]\d\d?[-/.]\d{4}|\d{10,19}\b"
+TIME_CELL = re.compile(rf'[\s"]*(?:{TIME_START})')
 _NO_TIME = np.iinfo(np.int64).min
 _EPOCH_UNITS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
-_OFFSET = r"(?i):\d\d(?:[.,]\d+)?\s*(?:[ap]m)?\s*(?:Z|UTC|GMT|[-+]\d\d?(?::?\d\d)?)$"
+_OFFSET = r"(?i):\d\d(?:[.,]\d+)?\s*(?:[ap]m\s*)?(?:Z|UTC|GMT|[-+]\d\d?(?::?\d\d)?)$"
 _SHORT_DATE = r"^(?P<first>\d\d)/(?P<month>\d\d?)/(?P<last>\d\d)\b"
 _YEAR_LAST = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4}),?(\s|T|$)"
 # dateutil fills in a missing year, and ignores or misreads a zone such as EST.
@@ -75,6 +77,11 @@ def distinct(stamps: np.ndarray) -> np.ndarray:
     return stamps[np.append(True, stamps[1:] != stamps[:-1])]
 
 
+def epoch_stamps(numbers: np.ndarray) -> np.ndarray:
+    """From seconds to nanoseconds, which their size tells apart."""
+    return numbers * np.take([*_EPOCH_UNITS.values()], np.searchsorted([1e11, 1e14, 1e17], numbers))
+
+
 def _parse(column: pd.Series, options: Options) -> Times:
     form = options.time_format
     if column.dtype.kind == "M" and isinstance(column.iloc[0], pd.Timestamp):
@@ -93,6 +100,8 @@ def _parse(column: pd.Series, options: Options) -> Times:
         refuse(text, index.isna() & ("time_format" in options.given), "does not fit `time_format`.")
     if re.fullmatch(r"\d[.,]\d{1,6}E\+\d\d", first):
         refuse(text, True, "is an epoch time that a spreadsheet has rounded. Use the original.")
+    if groups := re.fullmatch(r"\d{1,3}([\s,.'])\d{3}(\1\d{3}){2,}([.,]\d+)?", first):
+        return _from_epoch(text, "," if "." in groups[1] or "," in (groups[3] or "") else ".", form)
     if re.fullmatch(r"-?\d+([.,]\d+)?([eE]\+?\d+)?", first):
         return _from_epoch(text, "," if text.head(100).str.contains(",").any() else ".", form)
     return _from_text(text.str.strip(), options)
@@ -101,8 +110,7 @@ def _parse(column: pd.Series, options: Options) -> Times:
 def _from_epoch(column: pd.Series, decimal: str | None, unit: str | None) -> Times:
     numbers = read_numbers(column, decimal).values
     refuse(column, ~np.isfinite(numbers), "is not an epoch time. Remove that row.")
-    by_size = np.take([*_EPOCH_UNITS.values()], np.searchsorted([1e11, 1e14, 1e17], numbers))
-    stamps = numbers * _EPOCH_UNITS.get(str(unit), by_size)
+    stamps = numbers * _EPOCH_UNITS[unit] if unit in _EPOCH_UNITS else epoch_stamps(numbers)
     is_odd = (stamps < 6.3e8 * SECOND) | (stamps > 4.1e9 * SECOND)  # outside 1990 to 2100
     if unit in _EPOCH_UNITS or is_odd.mean() < 0.5:
         is_odd = np.abs(stamps) > 9e15  # past the year 2250; the others are refused as strays
@@ -110,6 +118,8 @@ def _from_epoch(column: pd.Series, decimal: str | None, unit: str | None) -> Tim
         hours = pd.unique(numbers).astype(np.int64).astype(str)
         is_odd |= pd.to_datetime(hours, format="%Y%m%d%H", errors="coerce").notna().all()
     advice = "Pass the unit or the format, as in `time_format='s'` or `time_format='%Y%m%d%H%M'`."
+    if 30_000 < numbers.min() <= numbers.max() < 80_000:  # 1982 to 2119
+        advice = "If a spreadsheet counted days there, format the column as dates and save again."
     refuse(column, is_odd, f"is no plausible epoch time. {advice}")
     return Times(np.rint(stamps).astype(np.int64), "UTC")
 
@@ -150,6 +160,7 @@ def _from_dates(text: pd.Series) -> np.ndarray:
     stamps = np.full(len(text), _NO_TIME)
     # dateutil would also swap an impossible month with the day.
     is_safe = text.str.contains(_SAFE_IN_WORDS) & ~text.str.contains(r"^\d{4}.(?:1[3-9]|[23]\d)\D")
+    is_safe &= text.str.len() < 100
     for form, is_fit in [("ISO8601", text.str.contains(r"^\d")), ("mixed", is_safe)]:
         rows = is_fit.to_numpy(bool) & (stamps == _NO_TIME)
         parsed = pd.to_datetime(text[rows].to_numpy(), format=form, errors="coerce", utc=True)
