@@ -8,6 +8,7 @@ import runpy
 import sys
 import tarfile
 import threading
+import time
 from contextlib import contextmanager
 from datetime import date
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -18,7 +19,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from skstgcl import datasets
+from skstgcl import _http, datasets
 from skstgcl.datasets import _download, fetch_asd, fetch_case, list_cases
 
 ROOT = Path(__file__).parents[1]
@@ -29,14 +30,18 @@ ARCHIVE = SHARED / "data-sources" / "files.tar.xz"
 @contextmanager
 def serving(files):
     """Serve a dict from path to content. ``statuses`` are answered first, one to a request."""
-    state = SimpleNamespace(files=files, requests=[], statuses=[])
+    state = SimpleNamespace(files=files, requests=[], statuses=[], n_to_cut=0)
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             state.requests.append(self.path)
             content = files.get(self.path.lstrip("/"), b"")
             self.send_response(state.statuses.pop() if state.statuses else 200 if content else 404)
+            self.send_header("Retry-After", "86400")
+            self.send_header("Content-Length", str(len(content)))
             self.end_headers()
+            if state.n_to_cut:
+                state.n_to_cut, content = state.n_to_cut - 1, content[:5]
             self.wfile.write(content)
 
         def log_message(self, *args):
@@ -55,6 +60,9 @@ def serving(files):
 def publish(monkeypatch, tmp_path):
     """Put made-up files in the place of a case's own, on a server that is the default one."""
     with serving({}) as server:
+        server.pauses = []
+        clock = SimpleNamespace(sleep=server.pauses.append, monotonic=time.monotonic)
+        monkeypatch.setattr(_http, "time", clock)
         monkeypatch.setattr(_download, "_GITHUB", server.url)
         monkeypatch.delenv("SKSTGCL_DATA_MIRROR", raising=False)
         monkeypatch.setenv("SKSTGCL_DATA", str(tmp_path))
@@ -119,6 +127,24 @@ def test_a_busy_server_is_asked_again_and_a_wrong_file_is_not_kept(publish, tmp_
     server.files.clear()
     with pytest.raises(OSError, match=r"Cannot download.*404"):
         fetch_asd()
+
+
+def test_a_rate_limit_is_named_and_waited_for_briefly(publish):
+    server = publish("asd/server-1", machine())
+    server.statuses += [429] * 6
+    waiting = pytest.warns(UserWarning, match="limits the rate of downloads. Asking again in 30 s")
+    with waiting, pytest.raises(OSError, match=r"limits the rate of downloads\. Try later"):
+        fetch_asd()
+    assert server.pauses == [30] * 4
+    with pytest.warns(UserWarning, match="limits the rate"):
+        assert len(fetch_asd().train) == 3
+
+
+def test_a_body_that_is_cut_short_is_fetched_again(publish):
+    server = publish("asd/server-1", machine())
+    server.n_to_cut = 2
+    assert len(fetch_asd().train) == 3
+    assert len(server.requests) == 6
 
 
 def test_a_mirror_from_the_environment(publish, monkeypatch):

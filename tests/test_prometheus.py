@@ -1,23 +1,26 @@
 """Queries to a real Prometheus, and to a stand-in for the replies that are hard to provoke."""
 
 import base64
+import contextlib
 import json
 import logging
 import re
 import socket
 import threading
+import time
 import traceback
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from types import SimpleNamespace
+from urllib.parse import quote_plus
 
 import numpy as np
 import pandas as pd
 import pytest
 import requests
 import servers
-from urllib3.util import retry
 
+from skstgcl import _http
 from skstgcl.io import query_prometheus, read_metrics
 
 TIMES = pd.date_range("2026-01-05", periods=11_500, freq="min", tz="UTC")
@@ -63,7 +66,8 @@ def no_proxy(monkeypatch):
 def pauses(monkeypatch):
     """The waits between retries, which are noted and not taken."""
     pauses = []
-    monkeypatch.setattr(retry, "time", SimpleNamespace(sleep=pauses.append))
+    clock = SimpleNamespace(sleep=pauses.append, monotonic=lambda: time.monotonic() + sum(pauses))
+    monkeypatch.setattr(_http, "time", clock)
     return pauses
 
 
@@ -218,7 +222,7 @@ def test_the_manual(prometheus, tmp_path, monkeypatch):
 
 
 def success(values=("1",), name="up", **more):
-    pairs = [[time.timestamp(), value] for time, value in zip(TIMES, values, strict=False)]
+    pairs = [[at.timestamp(), value] for at, value in zip(TIMES, values, strict=False)]
     result = [{"metric": {"__name__": name, "service": "api"}, "values": pairs}] if pairs else None
     data = {"resultType": "matrix", "result": result}
     return 200, json.dumps({"status": "success", "data": data} | more)
@@ -301,8 +305,73 @@ def test_a_passing_fault_is_retried(stand_in, fault):
 def test_retries_are_bounded(stand_in, pauses, fault, message, waits):
     stand_in.replies = [fault]
     with pytest.raises(ConnectionError, match=message):
-        query_prometheus(stand_in.url, {"up": "up"}, **HOUR)
+        query_prometheus(stand_in.url, {"up": "up"}, timeout=200, **HOUR)
     assert (len(stand_in.seen), pauses) == (5, waits)
+
+
+def test_the_timeout_counts_the_pauses(stand_in, pauses):
+    stand_in.replies = [(503, "restarting", ("Retry-After", "25"))]
+    with pytest.raises(ConnectionError, match="restarting"):
+        query_prometheus(stand_in.url, {"up": "up"}, **HOUR)
+    assert pauses == [25, 25]
+
+
+@pytest.mark.parametrize("start", [b"HTTP/1.0 200 OK\r\nX-Slow: ", b"HTTP/1.0 200 OK\r\n\r\n"])
+def test_a_reply_that_comes_drop_by_drop_meets_the_timeout(start):
+    is_over = threading.Event()
+
+    def drip(request, _):
+        with contextlib.suppress(OSError):
+            request.wfile.write(start)
+            while not is_over.wait(0.01):
+                request.wfile.write(b" ")
+        return None, ""
+
+    with servers.answering(drip) as address:
+        try:
+            with pytest.raises(TimeoutError, match=r"no whole reply within timeout=0\.2 s"):
+                query_prometheus(f"http://{address}", {"up": "up"}, timeout=0.2, **HOUR)
+        finally:
+            is_over.set()
+
+
+def test_a_large_reply_is_asked_for_in_parts_or_refused(prometheus, monkeypatch):
+    whole = query_prometheus(prometheus, {"crowd": "crowd"}, **HOUR)
+    monkeypatch.setattr(_http, "MOST_BYTES", 10_000)
+    pd.testing.assert_frame_equal(query_prometheus(prometheus, {"crowd": "crowd"}, **HOUR), whole)
+    monkeypatch.setattr(_http, "MOST_BYTES", 1000)  # which the packed reply is within
+    with pytest.raises(ValueError, match="the reply is larger than"):
+        query_prometheus(prometheus, {"crowd": "crowd"}, **HOUR)
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "the total query time range exceeds the limit (err-mimir-max-total-query-length)",
+        "the query exceeded the aggregated chunks size limit (limit: 1 bytes)",
+        "the query exceeded the maximum number of chunks (limit: 1 chunks)",
+        "the estimated number of chunks for the query exceeded the maximum allowed",
+        "the query exceeded the maximum allowed estimated amount of memory consumed",
+    ],
+)
+def test_mimirs_limits_split_the_range(stand_in, message):
+    refusal = json.dumps({"status": "error", "errorType": "execution", "error": message})
+    stand_in.replies = [(422, refusal), success(["5", "6"]), success([])]
+    assert query_prometheus(stand_in.url, {"up": "up"}, **HOUR).squeeze().tolist() == [5, 6]
+
+
+@pytest.mark.parametrize("echo", [str, repr, json.dumps, quote_plus])
+def test_a_secret_that_the_server_echoes_is_hidden(stand_in, echo):
+    secret = 'open/"sesame"='
+    arguments = {"url": stand_in.url, "queries": {"up": "up"}, "auth": ("me", secret), **HOUR}
+    said = f"denied {echo(secret)}"
+    stand_in.replies = [success(["5", "6"], warnings=[said], infos=[said])]
+    with pytest.warns(UserWarning, match="denied") as remarks:
+        query_prometheus(**arguments)
+    stand_in.replies = [(400, json.dumps({"status": "error", "errorType": said, "error": said}))]
+    with pytest.raises(ValueError, match="denied") as failure:
+        query_prometheus(**arguments)
+    assert "sesame" not in str([failure.value, *(remark.message for remark in remarks)])
 
 
 def test_a_refusal_in_plain_text_is_passed_on_at_once(stand_in):

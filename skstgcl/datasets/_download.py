@@ -3,21 +3,22 @@
 import hashlib
 import os
 import tempfile
+import warnings
 from functools import cache
 from importlib import resources
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import pandas as pd
 import requests
-from requests.adapters import HTTPAdapter, Retry
+
+from skstgcl import _http
 
 Files = dict[str, bytes]
 """Each file's content, by its path in its repository."""
 
 _GITHUB = "https://raw.githubusercontent.com"
-_RETRY = Retry(3, backoff_factor=0.5, status_forcelist=[429, 500, 502, 503, 504])
-_TIMEOUT_SECONDS = 30
+_SECONDS_FOR_A_FILE, _SILENT_SECONDS = 900, 30
 
 
 @cache
@@ -38,7 +39,6 @@ def fetch_files(
     server = (mirror or os.environ.get("SKSTGCL_DATA_MIRROR") or _GITHUB).rstrip("/")
     files = {}
     with requests.Session() as session:
-        session.mount(server, HTTPAdapter(max_retries=_RETRY))
         for file in listed.itertuples():
             place = f"{file.repository}/{file.commit}/{file.path}"
             content = (home / place).read_bytes() if (home / place).is_file() else None
@@ -54,19 +54,29 @@ def fetch_files(
 
 
 def _download(session: requests.Session, url: str, sha256: str) -> bytes:
+    def send(timeout: float, stream: bool) -> requests.Response:
+        return session.get(url, timeout=min(timeout, _SILENT_SECONDS), stream=stream)
+
+    limited = f"{urlsplit(url).hostname} limits the rate of downloads"
+
+    def on_limit(pause: float) -> None:
+        warnings.warn(f"{limited}. Asking again in {pause:.0f} s.", stacklevel=2)
+
     try:
-        reply = session.get(url, timeout=_TIMEOUT_SECONDS)
-        reply.raise_for_status()
+        head, body = _http.fetch(send, _SECONDS_FOR_A_FILE, on_limit)
+        if head.status_code == 429:
+            raise OSError(f"{limited}. Try later, or pass a mirror. The files so far are kept.")
+        head.raise_for_status()
     except requests.RequestException as error:
         raise OSError(
             f"Cannot download a file of this case: {error}. Check the network, or pass a mirror."
         ) from error
-    if (found := _checksum(reply.content)) != sha256:
+    if (found := _checksum(body)) != sha256:
         raise OSError(
-            f"{reply.request.path_url} has the SHA-256 checksum {found}, and not {sha256}, so it "
+            f"{head.request.path_url} has the SHA-256 checksum {found}, and not {sha256}, so it "
             "is not the published file. A proxy or a mirror may have changed it."
         )
-    return reply.content
+    return body
 
 
 def _store(path: Path, content: bytes) -> None:

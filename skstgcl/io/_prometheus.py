@@ -2,8 +2,9 @@
 
 import re
 import warnings
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -19,7 +20,18 @@ _STEPS_PER_REQUEST = 10_000  # the server allows 11,000
 _LEAD_IN = pd.Timedelta("10min")  # holds two scrapes, however slow
 _SELECTOR = re.compile(r"[\w:\s]*(\{.*\})?\s*", re.DOTALL)
 # As Prometheus and compatible servers say that a range holds too much.
-_TOO_MUCH = re.compile(r"many (samples|points)|samples limit|maximum (resol|number)|max[SP]\w+Per")
+_TOO_MUCH = re.compile(
+    r"many (samples|points)|samples limit|maximum (resol|number)|max[SP]\w+Per|reply is larger"
+    r"|time range exceeds the limit|chunks (size )?limit|estimated (number|amount) of"
+)
+
+Fetch = Callable[[str, str, pd.Index, pd.Timedelta], list]
+"""From a query's name, text, times and step to the labels and samples of each series."""
+
+
+class Found(NamedTuple):
+    stored_name: str  # on the server
+    series: list
 
 
 def query_prometheus(
@@ -40,39 +52,54 @@ def query_prometheus(
     ``queries`` gives the PromQL for each metric's name, and ``service`` the label that names the
     service. ``start`` and ``end`` are inclusive, and in ``timezone`` or else UTC if they carry no
     zone. Unless ``like`` has others, the step is a minute and the label is "service". The other
-    options are those of ``to_wide``. ``auth``, ``headers`` and ``timeout`` are as in ``requests``.
+    options are those of ``to_wide``. ``auth`` and ``headers`` are as in ``requests``. ``timeout``
+    is the most seconds for each request, with its retries.
 
     A query that the server refuses is a ``ValueError``. A server that cannot be reached, denies
-    access or stays too busy is a ``ConnectionError``, and a silent one a ``TimeoutError``.
+    access or stays too busy is a ``ConnectionError``, and a slow one a ``TimeoutError``.
     """
-    shared = {name: options.get(name) for name in ("like", "counters", "timezone")}
-    settled = Options(**shared, service=service, step=step)
-    service = settled.service or ["service"]
-    step = pd.Timedelta(settled.step or 60, "s").round("us")
-    times = _times(start, end, step, settled)
-    lead_in = pd.date_range(end=times[0] - step, periods=-(-_LEAD_IN // step), freq=step)
-    series, stored = [], {}
+    span, found = Span(start, end, step, service, options), {}
     with Server(url, auth, headers or {}, timeout) as server:
         for name, query in queries.items():
-            if not (found := _fetch(server, name, query, times, step)):
+            found[name] = span.find(partial(fetch_range, server.ask), name, query)
+            if not found[name].series:
                 warnings.warn(f"The query for {name!r} found no series.", stacklevel=2)
-            if odd := [list(labels) for labels, _ in found if not labels.keys() & service]:
-                raise ValueError(
-                    f"A series of {name!r} has no label {list_some(service)}, only {odd[0]}. Pass "
-                    f"`service`, or keep the label, as in sum by ({', '.join(service)}) (...)."
-                )
-            stored[name] = found[0][0].get("__name__", "") if found else ""
-            is_listed = any(f"{each}/".startswith(f"{name}/") for each in settled.counters or ())
-            if found and (is_listed or COUNTER_NAME.search(stored[name])):
-                # A rate needs the sample before the range, and the time of each scrape.
-                if _SELECTOR.fullmatch(query):
-                    query += f' or label_replace(timestamp({query}), "{SCRAPED}", "1", "", "")'
-                found = _fetch(server, name, query, lead_in.append(times), step)
-            series += [(labels | {"__name__": name}, samples) for labels, samples in found]
-    table = long_table(series)
-    table.attrs["stored_names"] = stored
-    wide = to_wide(table, service=service, step=step, **options | COLUMNS)
-    return wide.iloc[lead_in.isin(table[COLUMNS["time"]]).sum() :]
+    return span.table(found)
+
+
+class Span:
+    """The rows that are asked for. Each query is fetched alone, and then all become one frame."""
+
+    def __init__(self, start: Any, end: Any, step: Any, service: Any, options: dict) -> None:
+        shared = {name: options.get(name) for name in ("like", "counters", "timezone")}
+        self._options, self._settled = options, Options(**shared, service=service, step=step)
+        self.service = self._settled.service or ["service"]
+        self._step = step = pd.Timedelta(self._settled.step or 60, "s").round("us")
+        self._times = _times(start, end, step, self._settled)
+        n_before = -(-_LEAD_IN // step)
+        self._lead_in = pd.date_range(end=self._times[0] - step, periods=n_before, freq=step)
+
+    def find(self, fetch: Fetch, name: str, query: str) -> Found:
+        found, service = fetch(name, query, self._times, self._step), self.service
+        if odd := [list(labels) for labels, _ in found if not labels.keys() & service]:
+            raise ValueError(
+                f"A series of {name!r} has no label {list_some(service)}, only {odd[0]}. Pass "
+                f"`service`, or keep the label, as in sum by ({', '.join(service)}) (...)."
+            )
+        stored = found[0][0].get("__name__", "") if found else ""
+        is_listed = any(f"{each}/".startswith(f"{name}/") for each in self._settled.counters or ())
+        if found and (is_listed or COUNTER_NAME.search(stored)):
+            # A rate needs the sample before the range, and the time of each scrape.
+            if _SELECTOR.fullmatch(query):
+                query += f' or label_replace(timestamp({query}), "{SCRAPED}", "1", "", "")'
+            found = fetch(name, query, self._lead_in.append(self._times), self._step)
+        return Found(stored, [(labels | {"__name__": name}, samples) for labels, samples in found])
+
+    def table(self, found: Mapping[str, Found]) -> pd.DataFrame:
+        table = long_table([series for each in found.values() for series in each.series])
+        table.attrs["stored_names"] = {name: each.stored_name for name, each in found.items()}
+        wide = to_wide(table, service=self.service, step=self._step, **self._options | COLUMNS)
+        return wide.iloc[self._lead_in.isin(table[COLUMNS["time"]]).sum() :]
 
 
 def _times(start: Any, end: Any, step: pd.Timedelta, options: Options) -> pd.DatetimeIndex:
@@ -92,12 +119,13 @@ def _times(start: Any, end: Any, step: pd.Timedelta, options: Options) -> pd.Dat
     return pd.date_range(first, periods=n_steps, freq=step)
 
 
-def _fetch(server: Server, name: str, query: str, times: pd.Index, step: pd.Timedelta) -> list:
+def fetch_range(ask: Callable, name: str, query: str, times: pd.Index, step: pd.Timedelta) -> list:
+    """In as many requests as the server's limits need. ``ask`` is that of a ``Server``."""
     series, size = [], _STEPS_PER_REQUEST
     while len(piece := times[:size]):
         first, last = piece[0].isoformat(), piece[-1].isoformat()
         try:
-            reply = server.ask(query=query, start=first, end=last, step=step.total_seconds())
+            reply = ask(query=query, start=first, end=last, step=step.total_seconds())
             series += read_reply(reply, f"Prometheus, for {name!r}")
             times = times[size:]
         except (ValueError, ConnectionError) as error:

@@ -1,17 +1,24 @@
-"""Requests to a Prometheus server, with retries, and with no credential in any message."""
+"""Requests to a Prometheus server, with no credential in any message."""
 
+import json
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 import requests
-from urllib3.util import Retry
 
+from skstgcl import _http
 from skstgcl.io._names import clean
 
-_RETRY = Retry(total=4, backoff_factor=0.5, retry_after_max=30)
 _ADVICE = dict.fromkeys([401, 403], "Check auth or headers.")
 _ADVICE |= dict.fromkeys([200, 404, 405], "That is no reply of Prometheus; check url.")
+_REMARKS = "errorType", "error", "warnings", "infos"
+
+
+class Unreachable(ConnectionError):
+    """The fault is not in any one query."""
 
 
 class Server(requests.Session):
@@ -23,53 +30,55 @@ class Server(requests.Session):
         if address.username:
             auth = auth or (unquote(address.username), unquote(address.password or ""))
         self.host, self.timeout = address.netloc.rpartition("@")[2], timeout
-        path = address.path.rstrip("/").removesuffix("/api/v1/query_range") + "/api/v1/query_range"
-        self.endpoint = address._replace(netloc=self.host, path=path).geturl()
+        path = address.path.rstrip("/").removesuffix("/api/v1/query_range")
+        self.address = address._replace(netloc=self.host, path=path)
         self.headers.update(headers)
         # Without an auth of its own, requests lets ~/.netrc replace an Authorization header.
         self.auth = auth or ((lambda r: r) if "Authorization" in self.headers else None)
         self.secrets = [*headers.values(), *(auth[1:] if isinstance(auth, tuple) else ())]
+        self.secrets += [value for _, value in parse_qsl(address.query)]
 
-    def ask(self, **form: Any) -> Any:
+    def ask(self, endpoint: str = "query_range", **form: Any) -> Any:
+        head, body = self._post(endpoint, form | {"timeout": self.timeout})
+        hide = partial(self._hide, head.request.headers.get("Authorization"))
+        if head.status_code == 200 or b'"errorType"' in body:
+            with suppress(ValueError, RecursionError):
+                if isinstance(reply := json.loads(body), dict):
+                    reply |= {key: hide(reply[key]) for key in _REMARKS if reply.get(key)}
+                return reply
+        text = body.decode(errors="replace")
+        reason = "" if text.lstrip().startswith("<") else clean(hide(text))[:300]  # a proxy's page
+        if head.is_redirect:
+            reason = "Redirects are not followed; pass the final address as url."
+        status, reason = head.status_code, _ADVICE.get(head.status_code, reason)
+        raise ConnectionError(f"{self.host} answered {status} {clean(hide(head.reason))}. {reason}")
+
+    def _post(self, endpoint: str, form: dict[str, Any]) -> _http.Reply:
+        url = self.address._replace(path=f"{self.address.path}/api/v1/{endpoint}").geturl()
         # The messages of requests can quote a header or the address, so none is passed on.
         try:
-            response = self._post(form | {"timeout": self.timeout})
-            if response.status_code == 200 or '"errorType"' in response.text:
-                return response.json()
-        except requests.JSONDecodeError:
-            pass
+            return _http.fetch(partial(self.post, url, form, allow_redirects=False), self.timeout)
         except requests.Timeout:
-            raise TimeoutError(f"{self.host} was silent for timeout={self.timeout:g} s.") from None
+            fault = f"gave no whole reply within timeout={self.timeout:g} s"
+            raise TimeoutError(f"{self.host} {fault}.") from None
+        except _http.TooLarge as error:
+            raise ValueError(f"{self.host}: {error}. Select fewer series.") from None
         except ValueError:
             raise ValueError("A header or url holds a line break or a bad character.") from None
         except requests.exceptions.SSLError:
             advice = "For a private authority, set REQUESTS_CA_BUNDLE."
-            raise ConnectionError(f"TLS with {self.host} failed. {advice}") from None
+            raise Unreachable(f"TLS with {self.host} failed. {advice}") from None
         except requests.RequestException as error:
-            raise ConnectionError(f"Cannot reach {self.host} ({type(error).__name__}).") from None
-        reason = _ADVICE.get(status := response.status_code) or self._reason(response)
-        raise ConnectionError(f"{self.host} answered {status} {clean(response.reason)}. {reason}")
+            raise Unreachable(f"Cannot reach {self.host} ({type(error).__name__}).") from None
 
-    def _post(self, form: dict[str, Any]) -> requests.Response:
-        # Mounted on an adapter, Retry would miss a connection that breaks within the body.
-        retry = _RETRY
-        while True:
-            raw = None
-            try:
-                reply = self.post(self.endpoint, form, timeout=self.timeout, allow_redirects=False)
-                if not retry.total or (reply.status_code != 429 and reply.status_code < 500):
-                    return reply
-                raw = reply.raw if reply.headers.get("Retry-After", "").isdigit() else None
-            except (requests.ConnectionError, requests.exceptions.ChunkedEncodingError) as error:
-                if not retry.total or isinstance(error, requests.Timeout):
-                    raise
-            retry = retry.increment()
-            retry.sleep(raw)
-
-    def _reason(self, response: requests.Response) -> str:
-        if response.is_redirect:
-            return "Redirects are not followed; pass the final address as url."
-        text = "" if response.text.lstrip().startswith("<") else response.text  # a proxy's page
-        for secret in filter(None, [response.request.headers.get("Authorization"), *self.secrets]):
-            text = text.replace(str(secret).rpartition(" ")[2] or str(secret), "***")
-        return clean(text)[:300]
+    def _hide(self, authorization: Any, remark: Any) -> Any:
+        """A server may quote a secret as it is, or escaped as in JSON or in an address."""
+        if isinstance(remark, list):
+            return [self._hide(authorization, str(each)) for each in remark]
+        secrets = [str(secret).strip() for secret in [authorization, *self.secrets] if secret]
+        secrets += [secret.rpartition(" ")[2] for secret in secrets]  # without "Bearer"
+        forms = {form for s in secrets for form in (s, json.dumps(s)[1:-1], quote(s, safe=""))}
+        text = str(remark)
+        for form in sorted(forms - {""}, key=len, reverse=True):
+            text = text.replace(form, "***")
+        return text
