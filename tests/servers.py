@@ -2,12 +2,14 @@
 
 import shutil
 import socket
+import struct
 import subprocess
 import threading
 import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import pyarrow
 import pytest
 import requests
 
@@ -139,3 +141,38 @@ def answering(answer):
             yield f"127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+def remote_write(url, series):
+    """For dotted names and native histograms, which a backfill cannot hold.
+
+    ``series`` lists each one's labels, epoch seconds and values. With ``le="native"`` among the
+    labels, a value is a histogram's count, all of it in the bucket from 0.5 to 1.
+    """
+
+    def number(n):
+        return bytes([n & 127 | 128]) + number(n >> 7) if n > 127 else bytes([n])
+
+    def field(tag, value):  # of Protocol Buffers
+        if isinstance(value, int):
+            return number(tag << 3) + number(value)
+        if isinstance(value, float):
+            return number(tag << 3 | 1) + struct.pack("<d", value)
+        return number(tag << 3 | 2) + number(len(value)) + value
+
+    message = b""
+    for labels, seconds, values in series:
+        is_native = labels.get("le") == "native"
+        pairs = sorted((k, v) for k, v in labels.items() if not (is_native and k == "le"))
+        parts = [field(1, field(1, k.encode()) + field(2, v.encode())) for k, v in pairs]
+        for second, value in zip(seconds, values, strict=True):
+            ms, count = int(1000 * second), int(value)
+            bucket = field(11, field(2, 1)) + field(12, 2 * count)
+            histogram = field(1, count) + field(3, float(count)) + bucket + field(15, ms)
+            sample = field(1, float(value)) + field(2, ms)
+            parts.append(field(4, histogram) if is_native else field(2, sample))
+        message += field(1, b"".join(parts))
+    body = pyarrow.compress(message, "snappy", asbytes=True)
+    with requests.Session() as session:
+        session.trust_env = False
+        session.post(f"{url}/api/v1/write", body, timeout=PATIENCE).raise_for_status()

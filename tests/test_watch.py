@@ -3,20 +3,18 @@
 import json
 import os
 import re
-import shutil
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
-import servers
 from servers import wait_for
-from watch_site import NEW_SERVICE, ODD, ORIGIN, Site, at, history
+from watch_site import NEW_SERVICE, ODD, ORIGIN, Site, at, postponed
 
 from skstgcl import AdaptiveSTGraphDetector
 from skstgcl.cli import main
-from skstgcl.watch import feed, review, service, training
+from skstgcl.watch import control, feed, review, training
 from skstgcl.watch.background import Background
 from skstgcl.watch.source import Source
 from skstgcl.watch.state import Folder
@@ -25,33 +23,7 @@ pytestmark = pytest.mark.filterwarnings(
     "ignore:X (lacks|has columns)", "ignore:The query for", "ignore:.* are left out"
 )
 
-REFITS = {"refit = false": 'refit = "30D"'}
-
-
-@pytest.fixture(scope="module")
-def prometheus(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("no_proxy", "127.0.0.1")
-        with servers.prometheus(tmp_path_factory.mktemp("prometheus"), history()) as server:
-            yield server.ready()
-
-
-@pytest.fixture(scope="module")
-def fitted(prometheus, tmp_path_factory):
-    return Site(tmp_path_factory.mktemp("fitted"), prometheus.url).start().go(300)
-
-
-@pytest.fixture
-def site(fitted, tmp_path, monkeypatch):
-    monkeypatch.setattr("urllib3.util.Retry.sleep", lambda *_: None)
-    shutil.copytree(fitted.folder / "state", tmp_path / "state")
-    return Site(tmp_path, fitted.url).start()
-
-
-def postponed(site, **options):
-    """With refits only when the test asks for one."""
-    site.start(changes=REFITS, **options).watcher.state.refit_at = at(10_000)
-    return site
+pytest_plugins = ["watch_fixtures"]
 
 
 def test_an_incident_opens_and_closes_with_steady_labels(site):
@@ -81,7 +53,7 @@ def test_the_manual_lists_all_that_is_exported(site):
     families = site.go(315).watcher.exporter.collect()
     manual = (Path(__file__).parents[1] / "docs" / "watch.md").read_text()
     listed = set(re.findall(r"`(skstgcl_\w+)`", manual))
-    assert listed == {sample.name for family in families for sample in family.samples}
+    assert listed == {family.name + "_total" * (family.type == "counter") for family in families}
 
 
 def test_a_row_waits_for_late_samples(site):
@@ -108,13 +80,13 @@ def test_a_kill_between_the_state_and_the_journal(site, n_written):
     assert journal.read_bytes() == whole
 
 
-def test_a_restart_of_prometheus_during_an_incident(site, prometheus, caplog):
+def test_a_restart_of_prometheus_during_an_incident(site, site_server, caplog):
     site.go(315)
-    prometheus.kill()
+    site_server.kill()
     try:
         site.go(316, 317, 330)
     finally:
-        prometheus.start().ready()
+        site_server.start().ready()
     assert (site.open(), site.value("query_failures_total")) == ([("1", ODD)], 3)
     assert caplog.text.count("Cannot reach") == 1
     assert site.watcher.state.stream.last_time == at(315)
@@ -146,11 +118,11 @@ def test_all_services_going_silent_is_one_incident(site):
     assert (events.count("opened"), events.count("closed")) == (1, 1)
 
 
-def test_rows_that_cannot_be_read_hold_up_no_others(site):
-    site.go(528)
-    with pytest.warns(UserWarning, match="left out: .* differ in 'version'"):
-        site.go(530, 531, 536)
-    assert site.watcher.state.stream.last_time == at(536)
+def test_rows_that_cannot_be_read_hold_up_no_others(site, caplog):
+    assert site.go(528, 530, 531).down() == ["latency"]
+    assert site.watcher.state.stream.last_time == at(531)
+    assert "differ in 'version'" in caplog.text
+    assert site.go(536).down() == []
     assert site.value("query_failures_total") == 2
 
 
@@ -158,6 +130,7 @@ def test_nor_do_they_hold_up_a_fit(site):
     with pytest.warns(UserWarning, match="left out: .* differ in 'version'"):
         rows = feed.history(Source(site.watcher.config), at(450), at(900))
     assert {at(450), at(490), at(595), at(900)} <= set(rows.index)
+    assert rows["db"][at(529) : at(533)].count().to_dict() == {"latency": 2, "requests": 5}
     assert rows["new", "latency"].first_valid_index() == at(NEW_SERVICE)
 
 
@@ -180,7 +153,7 @@ def test_a_refit_in_its_own_process_during_an_incident(site):
 
 def test_an_accepted_incident_stays_accepted_and_a_new_service_is_taken_in(site):
     postponed(site).go(590, 620)
-    assert "when it starts" in service.accept(site.watcher.config, "db")
+    assert "when it starts" in control.accept(site.watcher.config, "db")
     assert site.go(621).open() == []
     assert site.journal()[-1]["ending"] == "new normal"
     site.go(735).refit()
@@ -195,25 +168,12 @@ def test_an_accepted_incident_stays_accepted_and_a_new_service_is_taken_in(site)
 
 def test_a_new_service_brings_the_refit_forward(site):
     postponed(site).go(490)
-    assert site.watcher.state.refit_at == at(790)
+    assert site.watcher.state.refit_at == at(NEW_SERVICE + 300)
 
 
 def test_accept_names_what_is_open(site):
     with pytest.raises(ValueError, match=r"No open incident blames 'db'. Open now: 1 \(c"):
-        service.accept(site.go(315).watcher.config, "db")
-
-
-def test_accept_waits_for_a_running_watcher(site, monkeypatch, capsys):
-    site.go(315)
-    monkeypatch.setattr(
-        service,
-        "time",
-        type("Clock", (), {"monotonic": lambda: 0, "sleep": lambda _: site.go(315)}),
-    )
-    with Folder(site.folder / "state").locked():
-        assert main(["accept", str(site.path), "1"]) == 0
-    assert "accepted incident 1" in capsys.readouterr().out
-    assert site.open() == []
+        control.accept(site.go(315).watcher.config, "db")
 
 
 @pytest.mark.parametrize(
@@ -252,7 +212,7 @@ def test_a_model_that_alarms_more_is_worse(site):
     ("call", "reason"), [((os._exit, 9), "ended with status 9"), ((int, "x"), "invalid literal")]
 )
 def test_a_refit_that_fails_leaves_the_old_model(site, caplog, call, reason):
-    old = postponed(site, in_background=lambda *_: Background(*call)).watcher.state.detector
+    old = postponed(site, in_background=lambda *_: Background(600, *call)).watcher.state.detector
     site.watcher.state.refit_at = ORIGIN
     wait_for(site.go(315).watcher._refit.is_done)
     site.go(316)
@@ -286,20 +246,20 @@ def test_a_full_disk_does_not_stop_the_paging(site, monkeypatch, caplog):
         patch.setattr(os, "fsync", fsync)
         assert site.go(315).open() == [("1", ODD)]
     assert site.value("save_failures_total") == 1
-    assert "state.pickle: No space left" in caplog.text
+    assert ".pickle: No space left" in caplog.text
     assert site.go(355).story() == [("opened", ODD), ("closed", ODD)]
 
 
-def test_a_first_start_waits_for_history(prometheus, tmp_path, caplog, capsys):
-    site = Site(tmp_path, prometheus.url).start().go(20)
+def test_a_first_start_waits_for_history(site_server, tmp_path, caplog, capsys):
+    site = Site(tmp_path, site_server.url).start().go(20)
     assert "fewer than the 150 rows" in caplog.text
     assert np.isnan(site.value("model_age_seconds"))
     assert len(site.go(200).samples("score")) == 3
     assert "traffic: 1 (requests)" in capsys.readouterr().out
 
 
-def test_a_change_soon_after_the_first_fit_does_not_wait_for_ever(prometheus, tmp_path):
-    site = Site(tmp_path, prometheus.url).start().go(160)
+def test_a_change_soon_after_the_first_fit_does_not_wait_for_ever(site_server, tmp_path):
+    site = Site(tmp_path, site_server.url).start().go(160)
     site.start(changes={"errors =": "failures ="}).go(165)
     assert site.watcher.state.stream.last_time == at(165)
 
@@ -315,14 +275,6 @@ def test_a_second_watcher_is_refused(site, capsys, monkeypatch):
     with Folder(site.folder / "state").locked():
         assert main(["watch", str(site.path)]) == 1
     assert "Another watcher is running" in capsys.readouterr().err
-
-
-def test_a_damaged_state_is_refused_and_kept(site):
-    path = site.folder / "state" / "state.pickle"
-    path.write_bytes(damaged := path.read_bytes()[:500])
-    with pytest.raises(ValueError, match=r"state.pickle is no state .* damaged"):
-        site.start()
-    assert path.read_bytes() == damaged
 
 
 def test_check_names_each_fault(site, monkeypatch, capsys):

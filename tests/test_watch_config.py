@@ -66,6 +66,16 @@ def test_only_what_a_model_depends_on_makes_it_out_of_date():
         (f'url = "ftp://me:{SECRET}@127.0.0.1"' + QUERIES, "url must be written"),
         (f'url = "http://me:{SECRET}@127.0.0.1:port"' + QUERIES, "url must be written"),
         (URL + "step = ", "Invalid value (at"),
+        *[
+            pytest.param(URL + text, "Its tables or lists are nested", id=f"nested {name}")
+            for name, text in [
+                ("lists", "presets = " + "[" * 5000 + "]" * 5000),
+                ("tables", "model = " + "{a = " * 5000 + "1" + "}" * 5000),
+                ("keys", "model.metric_kinds" + ".a" * 900 + " = 1"),
+                ("long keys", "[model" + ".a" * 50_000 + "]"),
+            ]
+        ],
+        (URL + QUERIES + 'Latency = "y"', "queries.Latency differs from latency only in case"),
         (URL + "[queries]\nlatency = 3", "queries.latency must be text"),
         (URL + '[queries]\nlatency = " "', "queries.latency is empty"),
         *[
@@ -92,6 +102,12 @@ def test_only_what_a_model_depends_on_makes_it_out_of_date():
                 ('presets.http = "a b"', "presets.http must name a label"),
                 ('graph.query = "calls"', "graph.source is missing"),
                 ('graph.file = "absent.csv"', "graph.file cannot be read"),
+                ('may_be_empty = "hits"', "may_be_empty names 'hits'"),
+                ("refit_timeout = 0", "refit_timeout must be a duration"),
+                ('routes = ["db"]', "routes must be tables"),
+                ('routes = [{labels.severity = "low"}]', "routes.labels.severity is a label that"),
+                ('routes = [{labels."a) or (b" = "c"}]', "routes.labels.a) or (b must be named"),
+                ('routes = [{runbook = "javascript:x"}]', "routes.runbook must begin with http"),
                 ("model = 3", "model must be a table"),
                 ("model.max_epochs = -1", "model.max_epochs must be an integer"),
                 ('model.metric_kinds = {a = "b"}', "model.metric_kinds must be"),
@@ -157,7 +173,7 @@ def test_credentials_are_sent_and_reach_no_log_or_state(auth, header, monkeypatc
     assert seen == {(header, "shop")}
     assert "bad token" in caplog.text
     saved = [path.read_bytes().decode("latin-1") for path in Path("state").iterdir()]
-    assert len(saved) == 2
+    assert len(saved) == 3
     for text in [caplog.text, *capsys.readouterr(), *saved]:
         assert SECRET not in text
         assert header.split()[1] not in text

@@ -21,7 +21,7 @@ rule_files: [rules.yml]
 alerting: {{alertmanagers: [{{static_configs: [{{targets: ["{alertmanager}"]}}]}}]}}
 scrape_configs:
   - {{job_name: shop, static_configs: [{{targets: {exporters}}}]}}
-  - {{job_name: skstgcl, honor_labels: true, static_configs: [{{targets: ["{watcher}"]}}]}}
+  - {{job_name: skstgcl, honor_labels: true, static_configs: [{{targets: {watchers}}}]}}
 """
 ALERTMANAGER = """
 route: {{receiver: pager, group_by: [alertname, service], group_wait: 0s, group_interval: 1s}}
@@ -40,6 +40,10 @@ requests = "requests_per_second"
 max_epochs = 1
 [incidents]
 cooldown = 3
+[[routes]]
+services = ["cart"]
+labels.team = "shop"
+runbook = "https://wiki.example/{{service}}"
 """
 
 
@@ -64,7 +68,8 @@ def system(tmp_path):
         return answer
 
     def pager(_, body):
-        pages.extend(json.loads(body)["alerts"])
+        alerts = json.loads(body)["alerts"]
+        pages.extend(alert for alert in alerts if alert["labels"]["severity"] == "critical")
         return 200, ""
 
     with ExitStack() as stack:
@@ -73,6 +78,13 @@ def system(tmp_path):
         routing = ALERTMANAGER.format(pager=run(servers.answering(pager)))
         alertmanager = run(servers.alertmanager(tmp_path, routing))
         seconds, listen = np.arange(-600, 0) + int(time.time()), servers.free_address()
+
+        def second_watcher(*_):
+            """It exports what the first does."""
+            reply = fetch(f"http://{listen}/metrics")
+            return (200, reply.text) if reply else (None, "")
+
+        twin = run(servers.answering(second_watcher))
         history = {
             f'{metric}{{service="{service}",job="shop",instance="{address}"}}': (seconds, values)
             for service, address in zip(SERVICES, exporters, strict=True)
@@ -82,12 +94,12 @@ def system(tmp_path):
             (resources.files("skstgcl.watch") / "rules.yml").read_bytes()
         )
         config = PROMETHEUS.format(
-            alertmanager=alertmanager.address, exporters=exporters, watcher=listen
+            alertmanager=alertmanager.address, exporters=exporters, watchers=[listen, twin]
         )
         prometheus = run(servers.prometheus(tmp_path, history, config))
         (tmp_path / "watch.toml").write_text(WATCH.format(url=prometheus.url, listen=listen))
         command = [sys.executable, "-m", "skstgcl", "watch"]
-        watcher = servers.Process(command, tmp_path, listen, "/metrics", "watcher")
+        watcher = servers.Process(command, tmp_path, listen, "/-/ready", "watcher")
         alertmanager.ready(), prometheus.ready()
         yield SimpleNamespace(
             factors=factors, pages=pages, prometheus=prometheus, watcher=run(watcher).ready()
@@ -123,8 +135,20 @@ def test_a_fault_pages_once_through_a_kill_and_a_dead_exporter_pages_too(system,
     factors["cart"] = 10
     until(lambda: told())
     (incident,) = samples("skstgcl_incident")
-    assert incident.labels == {"id": "1", "service": "cart", "metric": "latency"}
-    assert "latency reached" in system.pages[0]["annotations"]["description"]
+    assert incident.labels == {
+        "id": "1",
+        "service": "cart",
+        "metric": "latency",
+        "urgency": "page",
+        "team": "shop",
+    }
+    until(lambda: len(stored("skstgcl_incident")) == 2)
+    labels, notes = system.pages[0]["labels"], system.pages[0]["annotations"]
+    assert (labels["team"], labels["severity"]) == ("shop", "critical")
+    assert notes["description"].count("latency reached") == 1
+    assert notes["runbook_url"] == "https://wiki.example/cart"
+    assert fetch(f"{watcher.url}/-/healthy")
+    assert [sample.value for sample in samples("skstgcl_query_up")] == [1, 1]
 
     watcher.kill()
     until(lambda: not stored("skstgcl_incident"))
@@ -143,8 +167,10 @@ def test_a_fault_pages_once_through_a_kill_and_a_dead_exporter_pages_too(system,
 
     assert told() == [(status, s) for s in ("cart", "db") for status in ("firing", "resolved")]
     journal = map(json.loads, (tmp_path / "state" / "incidents.jsonl").read_text().splitlines())
-    assert [(line["event"], line["service"]) for line in journal if line["event"] != "blamed"] == [
-        (event, service) for service in ("cart", "db") for event in ("opened", "closed")
-    ]
+    assert [
+        (line["event"], line["service"])
+        for line in journal
+        if line["event"] in ("opened", "closed")
+    ] == [(event, service) for service in ("cart", "db") for event in ("opened", "closed")]
     watcher.process.terminate()
     assert watcher.process.wait() == 0

@@ -1,4 +1,4 @@
-"""The presets, the alert rules and the dashboard, as Prometheus itself reads them."""
+"""The presets, the dashboard and the manual's blocks, as Prometheus itself reads them."""
 
 import json
 import re
@@ -148,63 +148,3 @@ def test_the_blocks_of_the_manual(shipped, monkeypatch):
         Path("block.yml").write_text(block)
         name, *arguments = checker.split()
         subprocess.run([servers.program(name), *arguments, "block.yml"], check=True)
-
-
-def alerts(name, time, *labels):
-    """Annotations are compared in full, so the test asks for ALERTS."""
-    samples = [{"labels": text, "value": 1} for text in labels]
-    query = f'max by (service) (ALERTS{{alertname="Skstgcl{name}", alertstate="firing"}})'
-    return {"expr": query, "eval_time": f"{time}m", "exp_samples": samples}
-
-
-def test_promtool_checks_and_runs_the_rules(shipped):
-    cases = {
-        "an incident is held while the watcher is away, which is an alert too": (
-            {
-                'incident{service="db",id="1"}': "_ 1x3 stale _x9 1x2 stale",
-                "step_seconds": "60x4 stale _x9 60x20",
-            },
-            [alerts("Incident", time, '{service="db"}') for time in (1, 6, 14, 16)],
-            [alerts("Incident", 0), alerts("Incident", 19)],
-            [alerts("WatcherDown", 6), alerts("WatcherDown", 12, "{}"), alerts("WatcherDown", 16)],
-        ),
-        "one that has closed does not return": (
-            {'incident{service="db",id="1"}': "1x2 stale", "step_seconds": "60x4 stale"},
-            [alerts("Incident", time) for time in (4, 5, 6)],
-        ),
-        "a watcher that was never scraped": ({}, [alerts("WatcherDown", 6, "{}")]),
-        "a stalled watcher": (
-            {
-                "last_row_age_seconds": "60x10 120+60x30",
-                "step_seconds": "60x40",
-                "delay_seconds": "30x40",
-            },
-            [alerts("WatcherStalled", 18), alerts("WatcherStalled", 30, "{}")],
-        ),
-        "failures": (
-            {
-                "missed_incidents_total": "0x9 1x9",
-                "refit_failures_total": "0x9 1+1x9",
-                "save_failures_total": "0x9 1x9",
-            },
-            *(
-                [alerts(name, 5), alerts(name, 15, "{}")]
-                for name in ("IncidentMissed", "RefitsFailing", "SavesFailing")
-            ),
-        ),
-    }
-    tests = [
-        {
-            "name": name,
-            "interval": "1m",
-            "input_series": [{"series": f"skstgcl_{s}", "values": v} for s, v in series.items()],
-            "promql_expr_test": [test for group in groups for test in group],
-        }
-        for name, (series, *groups) in cases.items()
-    ]
-    Path("rules.yml").write_text(shipped("rules"))
-    Path("tests.yml").write_text(json.dumps({"rule_files": ["rules.yml"], "tests": tests}))
-    for arguments in ("check rules rules.yml", "test rules tests.yml"):
-        command = [servers.program("promtool"), *arguments.split()]
-        ended = subprocess.run(command, capture_output=True, text=True)
-        assert ended.returncode == 0, ended.stdout + ended.stderr

@@ -140,18 +140,18 @@ def test_accept_tells_apart_incidents_with_one_start(twins):
 
 def test_so_does_the_ledger(twins):
     ledger = Ledger()
-    ledger.note([replace(incident, status="opened") for incident in twins.incidents])
+    ledger.note([replace(incident, status="opened") for incident in twins.incidents], TIMES[0])
     twins.accept(twins.incidents[1])
-    (closed,) = ledger.note(twins.events)
+    (closed,) = ledger.note(twins.events, TIMES[1])
     assert (closed.entry.id, closed.entry.service) == (2, "web")
     assert [entry.service for entry, _ in ledger.paired(twins.incidents)] == ["db"]
 
 
 def test_a_label_moves_only_when_the_blame_has_clearly_moved(twins):
     ledger, incident, named = Ledger(), twins.incidents[0], []
-    ledger.note([replace(incident, status="opened")])
+    ledger.note([replace(incident, status="opened")], TIMES[0])
     for blame in ({"web": 1.5, "db": 1.0}, {"web": 3.0, "db": 1.0}, {"db": 1.2, "web": 1.0}):
         explanation = replace(incident.explanation, nodes=pd.Series(blame))
-        events = ledger.relabel([replace(incident, explanation=explanation)])
+        events = ledger.relabel([replace(incident, explanation=explanation)], TIMES[1])
         named.append((ledger.entries[0].service, len(events)))
     assert named == [("db", 0), ("web", 1), ("web", 0)]

@@ -23,6 +23,7 @@ errors = "errors_per_second"
 [model]
 max_epochs = 1
 """
+REFITS = {"refit = false": 'refit = "30D"'}
 # What happens when, in minutes. The first fit is at 300.
 SLOW = {
     ODD: [(310, 340), (400, 470)],
@@ -69,7 +70,7 @@ def history():
 class AtOnce:
     """Stands in for the process of a refit, which takes seconds to start."""
 
-    def __init__(self, function, *arguments):
+    def __init__(self, seconds, function, *arguments):
         self._call = pickle.dumps((function, arguments))
 
     def is_done(self):
@@ -77,7 +78,13 @@ class AtOnce:
 
     def result(self):
         function, arguments = pickle.loads(self._call)
-        return function(*arguments)
+        try:
+            return function(*arguments)
+        except ValueError as error:
+            raise ChildProcessError(error) from None
+
+    def cancel(self):
+        pass
 
 
 class Site:
@@ -89,12 +96,19 @@ class Site:
 
     def start(self, more="", changes=(), in_background=AtOnce):
         """As after a kill, since the earlier watcher is given no chance to save."""
+        self.write(more, changes)
+        (self.folder / "state").mkdir(exist_ok=True)
+        self.watcher = Watcher(read_config(self.path), in_background, clock=self.seconds)
+        return self
+
+    def seconds(self):
+        return at(self.minute).timestamp()
+
+    def write(self, more="", changes=()):
         text = CONFIG.format(url=self.url, more=more)
         for old, new in dict(changes).items():
             text = text.replace(old, new)
         self.path.write_text(text)
-        (self.folder / "state").mkdir(exist_ok=True)
-        self.watcher = Watcher(read_config(self.path), in_background)
         return self
 
     def go(self, *minutes):
@@ -113,6 +127,9 @@ class Site:
     def value(self, name):
         return self.samples(name)[0].value
 
+    def down(self):
+        return [s.labels["query"] for s in self.samples("query_up") if not s.value]
+
     def open(self):
         return [(s.labels["id"], s.labels["service"]) for s in self.samples("incident")]
 
@@ -123,3 +140,9 @@ class Site:
 
     def story(self, since=0):
         return [(line["event"], line["service"]) for line in self.journal(since)]
+
+
+def postponed(site, **options):
+    """With refits only when the test asks for one."""
+    site.start(changes=REFITS, **options).watcher.state.refit_at = at(10_000)
+    return site

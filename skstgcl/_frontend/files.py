@@ -1,12 +1,13 @@
 """Writing files so that a crash loses nothing, and reading those that are not metrics."""
 
 import csv
+import hashlib
 import os
 import pickle
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -16,6 +17,7 @@ import pandas as pd
 from skstgcl import _saving
 
 DRAFTS = ".skstgcl-*.tmp"
+_SEAL = b"skstgcl state, sha256:"  # then the digest, and the pickle
 _LOCK_SECONDS = 1  # outlasts a command that only looks whether the lock is held
 
 
@@ -32,11 +34,22 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
+        _sync_folder(target.parent)
     except OSError as error:
         # A full disk names no file, and any other fault names the draft.
         raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _sync_folder(path: Path) -> None:
+    """A power cut must not undo the renaming. Not every system can do this."""
+    with suppress(OSError):
+        folder = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
 
 
 @contextmanager
@@ -50,24 +63,37 @@ def locked(path: Path, refusal: str) -> Iterator[None]:
         yield
 
 
-def save_state(path: Path, command: str, state: dict[str, Any]) -> None:
-    with replacing(path) as file:
-        pickle.dump(_saving.stamp() | {"command": command, "state": state}, file, protocol=5)
+def save_state(path: Path, command: str, state: dict[str, Any], copy: Path | None = None) -> None:
+    """The ``copy`` comes first, so that ``path`` is as it was after any error."""
+    content = pickle.dumps(_saving.stamp() | {"command": command, "state": state}, protocol=5)
+    seal = _seal(content)
+    for target in filter(None, [copy, path]):
+        with replacing(target) as file:
+            file.writelines([seal, content])
+
+
+def _seal(content: bytes) -> bytes:
+    return _SEAL + hashlib.sha256(content).digest()
 
 
 def load_state(path: Path, command: str) -> dict[str, Any] | None:
-    """None before the first save."""
+    """None before the first save. A state from before there were checksums loads unchecked."""
     if not path.exists():
         return None
     refusal = f"{path} is no state of 'skstgcl {command}', or it is damaged. Move it away."
-    with path.open("rb") as file:
-        # Text can be a valid pickle that imports a module, so a misplaced CSV is never loaded.
-        if not file.peek(2).startswith(b"\x80\x05"):
+    content = path.read_bytes()
+    if content.startswith(_SEAL):
+        size = len(_seal(b""))
+        seal, content = content[:size], content[size:]
+        if seal != _seal(content):
             raise ValueError(refusal)
-        try:
-            saved = pickle.load(file)
-        except Exception as error:  # a broken pickle can raise anything
-            raise ValueError(f"{path}: {error}" if "skstgcl" in str(error) else refusal) from None
+    # Text can be a valid pickle that imports a module, so a misplaced CSV is never loaded.
+    if not content.startswith(b"\x80\x05"):
+        raise ValueError(refusal)
+    try:
+        saved = pickle.loads(content)
+    except Exception as error:  # a broken pickle can raise anything
+        raise ValueError(f"{path}: {error}" if "skstgcl" in str(error) else refusal) from None
     if not isinstance(saved, dict) or saved.get("command") != command:
         raise ValueError(refusal)
     _saving.check_format(saved)

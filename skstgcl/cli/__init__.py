@@ -15,6 +15,7 @@ from skstgcl.cli._imports import import_frozen
 # Each takes seconds to import, so a command loads only its own, and --help loads none.
 _MODULES = {
     "accept": "_watching",
+    "backtest": "_backtesting",
     "demo": "_demo",
     "fit": "_fitting",
     "report": "_reporting",
@@ -25,7 +26,6 @@ _MODULES = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, by default that of ``sys.argv``, and return its exit status."""
-    parsed = parse(arguments)
     said: set[str] = set()
 
     def say(kind: str, message: object) -> None:
@@ -35,6 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             print(line, file=sys.stderr)
 
     try:
+        parsed = parse(arguments)
         name = parsed.pop("command")
         command = getattr(import_frozen(f"{__name__}.{_MODULES[name]}"), name)
         with warnings.catch_warnings():

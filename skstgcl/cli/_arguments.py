@@ -2,11 +2,11 @@
 
 import argparse
 from collections.abc import Sequence
-from importlib import resources
 from pathlib import Path
 from typing import Any, NoReturn
 
 from skstgcl import __version__
+from skstgcl.watch.shipped import FILES, shipped_text
 
 
 def _names(help: str) -> dict[str, Any]:
@@ -54,6 +54,7 @@ READING_OPTIONS: dict[str, dict[str, Any]] = {
 }
 
 
+_CONFIG = "watch.toml"
 _DEVICE: dict[str, Any] = {"help": "auto, cpu, cuda or cuda:N"}
 _SPAN: dict[str, Any] = {"type": _rows_or_duration, "metavar": "SPAN"}
 _PARAMETERS: dict[str, dict[str, Any]] = {
@@ -78,7 +79,6 @@ _JOINING: dict[str, dict[str, Any]] = {
     "min_duration": _SPAN | {"help": "the flagged rows or time that make one (default: 2)"},
     "cooldown": _SPAN | {"help": "the quiet rows or time that end one (default: 10)"},
 }
-_SHIPPED = {"config": "config.toml", "rules": "rules.yml", "dashboard": "dashboard.json"}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -86,15 +86,16 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"skstgcl: error: {message}. See '{self.prog} --help'.\n")
 
 
-class _PrintShipped(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, _: Any, name: Any, *__: Any) -> None:  # type: ignore[override]
-        print((resources.files("skstgcl.watch") / _SHIPPED[name]).read_text("utf-8"), end="")
-        parser.exit()
-
-
 def parse(arguments: Sequence[str] | None) -> dict[str, Any]:
     """The options of a group that were given come as one dict, under the group's name."""
-    parsed = vars(make_parser().parse_args(arguments))
+    parser = make_parser()
+    parsed = vars(parser.parse_args(arguments))
+    if "print" in parsed:
+        config = parsed["config"]
+        if config != Path(_CONFIG):
+            config.stat()  # only the default may be missing
+        print(shipped_text(parsed["print"], config), end="")
+        parser.exit()
     for key in [key for key in parsed if "." in key]:
         group, name = key.split(".")
         parsed[group] = parsed[group] | {name: parsed.pop(key)}
@@ -107,10 +108,11 @@ def make_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"skstgcl {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
-    watch, accept, fit, score, report, demo = (
+    watch, backtest, accept, fit, score, report, demo = (
         commands.add_parser(name, help=text, description=f"{text[0].upper()}{text[1:]}.")
         for name, text in [
             ("watch", "score a Prometheus server's metrics live, and export the incidents"),
+            ("backtest", "list what a watcher would have paged for in the server's history"),
             ("accept", "have a watcher take an open incident as the new normal"),
             ("fit", "learn what is normal from a file of metrics, or from Prometheus"),
             ("score", "print each row's score as CSV, or the incidents as JSON lines"),
@@ -118,16 +120,20 @@ def make_parser() -> argparse.ArgumentParser:
             ("demo", "simulate a system, then fit, score and report on it"),
         ]
     )
-    for command in (watch, accept):
-        default = {"nargs": "?", "default": "watch.toml", "help": "default: watch.toml"}
+    for command in (watch, backtest, accept):
+        default = {"nargs": "?", "default": _CONFIG, "help": f"default: {_CONFIG}"}
         command.add_argument("config", metavar="CONFIG", type=Path, **default)  # type: ignore[arg-type]
     watch.add_argument("--check", action="store_true", help="try the queries once, and exit")
     watch.add_argument(
         "--print",
-        action=_PrintShipped,
-        choices=_SHIPPED,
+        choices=FILES,
         default=argparse.SUPPRESS,
         help="print a first configuration, the alert rules or the Grafana dashboard, and exit",
+    )
+    backtest.add_argument("--start", metavar="TIME", help="default: 30 days before the end")
+    backtest.add_argument("--end", metavar="TIME", help="default: now")
+    backtest.add_argument(
+        "--incidents", type=Path, metavar="CSV", help="known incidents, in columns start and end"
     )
     accept.add_argument("incident", metavar="SERVICE", help="the service to blame, or the id")
 
@@ -140,7 +146,12 @@ def make_parser() -> argparse.ArgumentParser:
         command.add_argument("file", metavar="FILE", type=Path, help=forms)
         note = None if command is fit else "The default is to read it as the training file was."
         _add_group(command, "reading", READING_OPTIONS, "reading FILE", note)
-    for command, path in [(fit, "model.joblib"), (report, "report.html"), (demo, "skstgcl-demo")]:
+    for command, path in [
+        (backtest, "backtest.html"),
+        (fit, "model.joblib"),
+        (report, "report.html"),
+        (demo, "skstgcl-demo"),
+    ]:
         command.add_argument(
             "-o", "--output", type=Path, default=path, metavar="PATH", help=f"default: {path}"
         )

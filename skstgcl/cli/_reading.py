@@ -9,6 +9,7 @@ import pandas as pd
 from skstgcl import AdaptiveSTGraphDetector
 from skstgcl._frontend.files import read_columns
 from skstgcl.io import read_metrics
+from skstgcl.watch.clock import now
 from skstgcl.watch.config import Config, read_config
 from skstgcl.watch.feed import history, pieces
 from skstgcl.watch.source import Source
@@ -88,7 +89,7 @@ def _span(
     source: Source, reading: dict[str, Any], length: pd.Timedelta
 ) -> tuple[pd.Timestamp, pd.Timestamp]:
     start, end = (reading.get(name) for name in ("start", "end"))
-    newest = source.newest(pd.Timestamp.now("UTC"))
+    newest = source.newest(now(source))
     # Rows that are yet to come would count as silent.
     end = newest if end is None else min(_instant(end, source.config), newest)
     start = end - length if start is None else _instant(start, source.config)

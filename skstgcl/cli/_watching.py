@@ -6,11 +6,11 @@ import sys
 import warnings
 from pathlib import Path
 
-import pandas as pd
-
-from skstgcl.watch import service
+from skstgcl.watch import control, service
 from skstgcl.watch.check import check as check_queries
+from skstgcl.watch.clock import now
 from skstgcl.watch.config import read_config
+from skstgcl.watch.source import Source
 
 
 def watch(config: Path, check: bool) -> None:
@@ -21,7 +21,8 @@ def watch(config: Path, check: bool) -> None:
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         service.serve(settings)
         return
-    findings = check_queries(settings, pd.Timestamp.now("UTC"))
+    source = Source(settings)
+    findings = check_queries(source, now(source))
     if findings.summary:
         print(findings.summary, flush=True)
     for remark in findings.remarks:
@@ -31,4 +32,4 @@ def watch(config: Path, check: bool) -> None:
 
 
 def accept(config: Path, incident: str) -> None:
-    print(service.accept(read_config(config), incident))
+    print(control.accept(read_config(config), incident))

@@ -9,7 +9,8 @@ import pandas as pd
 from skstgcl._frontend.summary import summarize
 from skstgcl._validation.kinds import kind_of
 from skstgcl._validation.table import list_some
-from skstgcl.watch.config import Config
+from skstgcl.io._server import Unreachable
+from skstgcl.watch import mismatches
 from skstgcl.watch.source import Source
 
 _ROWS = 60
@@ -19,13 +20,13 @@ _ENOUGH_HISTORY = pd.Timedelta(days=2)
 @dataclass
 class Findings:
     summary: str = ""
-    faults: list[str] = field(default_factory=list)  # that would stop a watcher
+    faults: list[str] = field(default_factory=list)  # that would leave a watcher blind
     remarks: list[str] = field(default_factory=list)
 
 
-def check(config: Config, now: pd.Timestamp) -> Findings:
+def check(source: Source, now: pd.Timestamp) -> Findings:
     """Each query runs alone, so that one that fails hides no other."""
-    source, findings, frames = Source(config), Findings(), {}
+    config, findings, frames = source.config, Findings(), {}
     end, kinds = source.newest(now), config.model.get("metric_kinds", "auto")
     times = pd.date_range(end=end, periods=_ROWS, freq=config.step)
     overrides = {} if kinds == "auto" else kinds
@@ -33,10 +34,15 @@ def check(config: Config, now: pd.Timestamp) -> Findings:
         for name in config.queries:
             try:
                 frames[name] = source.found(times, only=name)
-            except ValueError as error:
+            except Unreachable:
+                raise
+            except (OSError, ValueError) as error:
                 findings.faults.append(f"queries.{name}: {error}")
         for name, frame in frames.items():
-            findings.remarks += _remarks_on_query(name, frame, kind_of(name, overrides))
+            kind, is_optional = kind_of(name, overrides), name in config.may_be_empty
+            findings.remarks += _remarks_on_query(name, frame, kind, is_optional)
+        if frames:
+            findings.remarks += mismatches.of_presets(source, end)
         if found := {name: frame for name, frame in frames.items() if frame.size}:
             table = _joined(list(found.values()))
             findings.summary = summarize(table, kinds)
@@ -47,11 +53,21 @@ def check(config: Config, now: pd.Timestamp) -> Findings:
     return findings
 
 
-def _remarks_on_query(name: str, frame: pd.DataFrame, kind: str) -> Iterator[str]:
+def _remarks_on_query(
+    name: str, frame: pd.DataFrame, kind: str, is_optional: bool
+) -> Iterator[str]:
     if frame.empty:
-        usual = " That is usual until the first error." * (kind == "errors")
-        yield f"queries.{name} finds no series.{usual}"
-    elif kind == "unknown":
+        meaning = "It will count as down, unless may_be_empty names it."
+        if is_optional:
+            meaning = f"That is usual{' until the first error' * (kind == 'errors')}."
+        yield f"queries.{name} finds no series. {meaning}"
+        return
+    if not is_optional and (gappy := mismatches.with_holes(frame)):
+        yield (
+            f"queries.{name} has many gaps for {list_some(gappy)}. A rate's window must hold two "
+            "scrapes, so make it at least twice the scrape interval."
+        )
+    if kind == "unknown":
         yield (
             f"queries.{name} is of unknown kind, so it alarms in both directions. Rename it, or "
             "give its kind in model.metric_kinds."
@@ -91,7 +107,7 @@ def _check_system(
                 "look like an outage of all services."
             )
         calls = source.calls(end)
-    except ValueError as error:
+    except (OSError, ValueError) as error:
         findings.faults.append(str(error))
         return
     if calls is not None:

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,15 +13,19 @@ import pandas as pd
 from skstgcl import AdaptiveSTGraphDetector
 from skstgcl._frontend.files import read_columns
 from skstgcl._settings import Settings, read_duration
+from skstgcl._validation.kinds import kind_of
+from skstgcl.io._names import clean
 from skstgcl.watch.credentials import Credentials
-from skstgcl.watch.keys import Keys
-from skstgcl.watch.presets import preset_queries
+from skstgcl.watch.keys import Keys, read_toml
+from skstgcl.watch.presets import SPARSE, chosen_presets, preset_queries
+from skstgcl.watch.routes import Route, read_routes
 
 _SECOND, _MINUTE = pd.Timedelta(seconds=1), pd.Timedelta(minutes=1)
 _LEAST_HISTORY_ROWS, _MOST_HISTORY_ROWS = 30, 1_000_000
 _TOP = (
     "url listen state step history delay refit timeout service timezone replica merge counters "
-    "heartbeat presets window queries graph auth headers model incidents"
+    "heartbeat presets window queries graph auth headers model incidents routes "
+    "refit_timeout may_be_empty harmless_warnings"
 )
 _MODEL = (
     "false_alarm_rate drift_horizon metric_kinds scale_to_zero device max_epochs random_state "
@@ -49,8 +52,14 @@ class Config:
     delay: pd.Timedelta
     refit: pd.Timedelta | None
     timeout: float
+    refit_timeout: float
     heartbeat: str | None
     queries: dict[str, str]
+    presets: dict[str, str]  # the label of each one's services
+    window: pd.Timedelta
+    may_be_empty: list[str]  # the queries for which no series is usual
+    harmless_warnings: list[str]
+    routes: list[Route]
     reading: dict[str, Any]  # options of query_prometheus
     graph: GraphQuery | pd.DataFrame | None
     credentials: Credentials
@@ -70,9 +79,7 @@ class Config:
 
 def read_config(path: Path) -> Config:
     try:
-        return _read(
-            Keys(tomllib.loads(path.read_text("utf-8-sig")), _TOP.split(), ""), path.parent
-        )
+        return _read(Keys(read_toml(path), _TOP.split(), ""), path.parent)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
 
@@ -85,12 +92,15 @@ def _read(top: Keys, folder: Path) -> Config:
         raise top.error("history", f"holds {history // step:,} steps, but must hold {limits}.")
     reading = _reading(top)
     window = top.duration("window", max(step, 3 * _MINUTE), _SECOND)
-    queries = preset_queries(top, reading["service"], window) | top.section("queries", None).texts()
+    presets, model = chosen_presets(top), _model(top.section("model", _MODEL.split()))
+    queries = preset_queries(presets, reading["service"], window)
+    queries |= _own_queries(top.section("queries", None))
     if not queries:
         raise top.error("queries", "is missing. Give at least one query, or name presets.")
-    for name in reading.get("counters", ()):
-        if name not in queries:
-            raise top.error("counters", f"names {name!r}, which is not among the queries.")
+    for key in ("counters", "may_be_empty"):
+        for name in top.names(key, []):
+            if name not in queries:
+                raise top.error(key, f"names {name!r}, which is not among the queries.")
     credentials = Credentials.read(top, folder)
     credentials.for_request()
     return Config(
@@ -102,14 +112,37 @@ def _read(top: Keys, folder: Path) -> Config:
         delay=top.duration("delay", min(max(step, 2 * _SECOND), 30 * _SECOND), 0 * _SECOND),
         refit=None if top.table.get("refit") is False else top.duration("refit", "1D", step),
         timeout=top.duration("timeout", _MINUTE, _SECOND).total_seconds(),
+        refit_timeout=top.duration("refit_timeout", "1h", _SECOND).total_seconds(),
         heartbeat=None if top.table.get("heartbeat") is False else top.get("heartbeat", str, "up"),
         queries=queries,
+        presets=presets,
+        window=window,
+        may_be_empty=_may_be_empty(top, queries, model.get("metric_kinds", "auto")),
+        harmless_warnings=top.names("harmless_warnings", []),
+        routes=read_routes(top),
         reading=reading,
         graph=_graph(top.section("graph", ["query", "source", "target", "file"]), folder),
         credentials=credentials,
-        model=_model(top.section("model", _MODEL.split())),
+        model=model,
         incidents=_incidents(top.section("incidents", ["min_duration", "cooldown"])),
     )
+
+
+def _own_queries(section: Keys) -> dict[str, str]:
+    """A query's name must come back as the name of its metric."""
+    seen: dict[str, str] = {}
+    for name in section.table:
+        if not name or name != clean(name):
+            raise section.error(name, "must be named with no outer spaces or control characters.")
+        if seen.setdefault(name.casefold(), name) != name:
+            raise section.error(name, f"differs from {seen[name.casefold()]} only in case.")
+    return section.texts()
+
+
+def _may_be_empty(top: Keys, queries: dict[str, str], kinds: Any) -> list[str]:
+    """An error counter has no series until the first error."""
+    named, overrides = top.names("may_be_empty", []) + SPARSE, kinds if kinds != "auto" else {}
+    return [name for name in queries if name in named or kind_of(name, overrides or {}) == "errors"]
 
 
 def _url(top: Keys) -> str:

@@ -2,13 +2,35 @@
 
 import difflib
 import re
+import tomllib
 from collections.abc import Collection
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+_MOST_LEVELS, _MOST_BYTES = 8, 2**20
 _REQUIRED: Any = object()
 _KINDS: dict[type, str] = {str: "text in quotes", list: "a list", dict: "a table"}
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    too_deep = f"Its tables or lists are nested more than {_MOST_LEVELS} deep."
+    if path.stat().st_size > _MOST_BYTES:
+        raise ValueError(
+            f"It is larger than {_MOST_BYTES // 2**20} MiB, so it is no configuration."
+        )
+    try:
+        table = tomllib.loads(path.read_text("utf-8-sig"))
+    except RecursionError:
+        raise ValueError(too_deep) from None
+    level: list[Any] = [table]  # dotted keys nest with no recursion in the parser
+    for _ in range(_MOST_LEVELS + 1):
+        inner = (value.values() if isinstance(value, dict) else value for value in level)
+        level = [value for values in inner for value in values if isinstance(value, dict | list)]
+    if level:
+        raise ValueError(too_deep)
+    return table
 
 
 class Keys:

@@ -1,6 +1,7 @@
 """All that a watcher must remember, and the folder that holds it."""
 
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
@@ -12,10 +13,10 @@ import pandas as pd
 from skstgcl import AdaptiveSTGraphDetector
 from skstgcl._frontend import files
 from skstgcl.streaming import Stream
+from skstgcl.watch.blind_spots import Memory
 from skstgcl.watch.ledger import Entry, Ledger
 
 _TIMES = ("fitted_at", "refit_at", "read_until")
-_ACCEPT = "accept-"
 
 
 @dataclass
@@ -28,6 +29,7 @@ class State:
     refit_at: pd.Timestamp
     read_until: pd.Timestamp
     has_scraped: bool
+    memory: Memory
     ledger: Ledger = field(default_factory=Ledger)
     unlogged: list[str] = field(default_factory=list)  # lines that the journal may still lack
 
@@ -37,6 +39,7 @@ class Folder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._state, self._copy = path / "state.pickle", path / "state-copy.pickle"
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -48,18 +51,31 @@ class Folder:
             yield
 
     def load(self) -> State | None:
-        if (plain := files.load_state(self.path / "state.pickle", "watch")) is None:
+        try:
+            plain = files.load_state(self._state, "watch")
+        except (OSError, ValueError) as damage:
+            try:
+                plain = files.load_state(self._copy, "watch")
+            except OSError, ValueError:
+                plain = None
+            if plain is None:
+                raise damage from None
+            warnings.warn(f"{self._state} is damaged, so its copy is used.", stacklevel=2)
+        if plain is None:
             return None
+        plain["memory"] = Memory.from_plain(plain.get("memory", {}))
         entries = [Entry(**entry) for entry in plain["ledger"].pop("entries")]
         plain["ledger"] = Ledger(entries, **plain["ledger"])
         plain |= {name: pd.Timestamp(plain[name], tz="UTC") for name in _TIMES}
         return State(**plain)
 
     def save(self, state: State) -> None:
-        """The state comes first. After a kill, the lines that it holds complete the journal."""
         plain = vars(state) | {name: getattr(state, name).value for name in _TIMES}
-        plain["ledger"] = asdict(state.ledger)
-        files.save_state(self.path / "state.pickle", "watch", plain)
+        plain |= {"ledger": asdict(state.ledger), "memory": state.memory.as_plain()}
+        files.save_state(self._state, "watch", plain, self._copy)
+
+    def write_journal(self, state: State) -> None:
+        """Save the state first. After a kill, the lines that it holds complete the journal."""
         if state.unlogged:
             self._append_once("".join(state.unlogged).encode())
             state.unlogged = []
@@ -68,13 +84,6 @@ class Folder:
         """A copy for ``skstgcl report`` and ``skstgcl score``."""
         with files.replacing(self.path / "model.joblib") as file:
             joblib.dump(detector, file)
-
-    def request_to_accept(self, number: int) -> Path:
-        (request := self.path / f"{_ACCEPT}{number}").touch()
-        return request
-
-    def requests_to_accept(self) -> dict[str, Path]:
-        return {path.name.removeprefix(_ACCEPT): path for path in self.path.glob(f"{_ACCEPT}*")}
 
     def _append_once(self, text: bytes) -> None:
         """Any beginning of ``text`` with which the journal ends is from an earlier attempt."""

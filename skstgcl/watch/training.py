@@ -1,14 +1,16 @@
 """From the history in Prometheus to a model, and a stream that is ready to go on."""
 
 import warnings
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
 
 import pandas as pd
 
 from skstgcl import AdaptiveSTGraphDetector
 from skstgcl._frontend.summary import summarize
 from skstgcl.streaming import Stream
-from skstgcl.watch import feed, review
+from skstgcl.watch import feed, intake, review
+from skstgcl.watch.blind_spots import Memory
 from skstgcl.watch.source import Source
 
 LEAST_ROWS = 200
@@ -27,27 +29,42 @@ class Trained:
     stream: Stream
     n_rows: int
     read_until: pd.Timestamp
-    summary: str
+    summary: str = ""
+    memory: Memory = field(default_factory=Memory)
 
     def catch_up(self, source: Source, until: pd.Timestamp) -> None:
         with warnings.catch_warnings(action="ignore"):  # the stream in use has given them all
-            for frame, end in feed.pieces(source, self.detector, self.read_until, until):
-                if len(frame):
+            for rows, end in feed.polls(source, self.detector, self.read_until, until):
+                for run in intake.runs(rows, source):
+                    frame = intake.prepared(run, source, self.memory, self.detector, self.stream)
                     self.stream.update(frame)
                 self.read_until = end
+
+
+def restarted(
+    source: Source, detector: AdaptiveSTGraphDetector, n_rows: int, until: pd.Timestamp
+) -> Trained:
+    """The same model with a new stream, which is warmed up on the rows up to ``until``."""
+    stream = detector.stream(**source.config.incidents)
+    trained = Trained(detector, stream, n_rows, until - _warm_up(source))
+    trained.catch_up(source, until)
+    return trained
+
+
+def _warm_up(source: Source) -> pd.Timedelta:
+    return min(max(_WARM_UP_ROWS * source.config.step, _WARM_UP), source.config.history / 8)
 
 
 def history_end(source: Source, until: pd.Timestamp, stream: Stream) -> pd.Timestamp:
     """Open incidents are not learned as normal, and later rows warm up the next stream."""
     step, history = source.config.step, source.config.history
     calm_until = min([until, *(incident.start for incident in stream.incidents)])
-    warm_up = min(max(_WARM_UP_ROWS * step, _WARM_UP), history / 8)
-    return max(calm_until - warm_up, until - history / 2).tz_convert("UTC").floor(step)
+    return max(calm_until - _warm_up(source), until - history / 2).tz_convert("UTC").floor(step)
 
 
 def train(source: Source, end: pd.Timestamp, until: pd.Timestamp) -> Trained:
     """Fit on the history up to ``end``, and score the rows from there up to ``until``."""
-    return _fit(source, _history(source, end), end, until)
+    return _fit(source, _history(source, end, spare=source.config.queries), end, until, None)
 
 
 def retrain(
@@ -58,16 +75,18 @@ def retrain(
     n_old_rows: int,
 ) -> Trained | str:
     """As ``train``, or the reason to keep the old model."""
-    history = _history(source, end)
+    # A model that lacked a query's series could not use that query once it works again.
+    spare = source.config.queries.keys() - set(feed.learned_series(old).unique("metric"))
+    history = _history(source, end, spare)
     if len(history) < n_old_rows / 2:
         return f"Prometheus has {len(history):,} rows of history, against {n_old_rows:,} before"
-    trained = _fit(source, history, end, until)
+    trained = _fit(source, history, end, until, old.graph)
     return review.objection(old, trained.detector, history) or trained
 
 
-def _history(source: Source, end: pd.Timestamp) -> pd.DataFrame:
+def _history(source: Source, end: pd.Timestamp, spare: Collection[str]) -> pd.DataFrame:
     config = source.config
-    history = feed.history(source, end - config.history, end)
+    history = feed.history(source, end - config.history, end, spare)
     least = min(LEAST_ROWS, config.history // config.step // 2)
     if len(history) >= least:
         # A few rows would give a new service a baseline that pages falsely.
@@ -80,11 +99,23 @@ def _history(source: Source, end: pd.Timestamp) -> pd.DataFrame:
     return history
 
 
-def _fit(source: Source, history: pd.DataFrame, end: pd.Timestamp, until: pd.Timestamp) -> Trained:
+def _fit(
+    source: Source,
+    history: pd.DataFrame,
+    end: pd.Timestamp,
+    until: pd.Timestamp,
+    graph: pd.DataFrame | None,
+) -> Trained:
+    """``graph`` is the one to use if the graph's query fails."""
     config = source.config
-    detector = AdaptiveSTGraphDetector(graph=source.calls(end), **config.model).fit(history)
+    try:
+        graph = source.calls(end)
+    except (OSError, ValueError) as error:
+        warnings.warn(f"This fit has no new call graph: {error}", stacklevel=2)
+    detector = AdaptiveSTGraphDetector(graph=graph, **config.model).fit(history)
     detector.reading_ = history.attrs["reading"]
     summary = summarize(history, detector.metric_kinds)
     trained = Trained(detector, detector.stream(**config.incidents), len(history), end, summary)
+    trained.memory.note(history)
     trained.catch_up(source, until)
     return trained

@@ -1,0 +1,1 @@
+"""``skstgcl backtest``: the watcher itself, on a server's history and under a simulated clock."""
