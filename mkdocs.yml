@@ -11,6 +11,7 @@ nav:
   - Overview: index.md
   - Tutorial: tutorial.md
   - From Prometheus to a page: watch.md
+  - Backtest: backtest.md
   - Input data: input.md
   - Files and Prometheus: files.md
   - Command line: command-line.md

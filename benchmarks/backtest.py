@@ -26,8 +26,8 @@ def backtest(n_services, n_days, output):
     queries = "".join(f'{metric} = "{metric}"\n' for metric in frame.columns.unique(1))
     with tempfile.TemporaryDirectory() as name, prometheus(folder := Path(name), frame) as url:
         (folder / "watch.toml").write_text(f'url = "{url}"\n[queries]\n{queries}')
-        known = data.incidents.assign(service=data.incidents.culprits.str[0])
-        known[["start", "end", "service"]].to_csv(folder / "known.csv", index=False)
+        known = data.faults.rename(columns={"culprit": "service", "kind": "name"})
+        known.to_csv(folder / "known.csv", index=False)
         arguments = ["backtest", folder / "watch.toml", "--incidents", folder / "known.csv"]
         arguments += ["--start", data.test.index[0], "--end", data.test.index[-1], "-o", output]
         cpu, wall = timed(main, [str(argument) for argument in arguments])

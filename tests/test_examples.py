@@ -62,6 +62,7 @@ def test_no_block_escapes_the_tests():
         ("README.md", "sh"),
         ("command-line.md", "sh"),
         ("command-line.md", "text"),
+        ("backtest.md", "sh"),
         ("files.md", "py"),
         ("datasets.md", "py"),
         ("tutorial.md", "py"),

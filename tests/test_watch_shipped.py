@@ -129,7 +129,8 @@ def test_the_dashboard_and_the_rules_ask_for_what_is_exported(prometheus, shippe
 
 
 def test_the_blocks_of_the_manual(shipped, monkeypatch):
-    manual = (Path(__file__).parents[1] / "docs" / "watch.md").read_text()
+    docs = Path(__file__).parents[1] / "docs"
+    manual = (docs / "watch.md").read_text() + (docs / "backtest.md").read_text()
     blocks = {
         kind: re.findall(rf"```{kind}\n(.*?)```", manual, re.DOTALL)
         for kind in ("sh", "toml", "yaml")

@@ -2,12 +2,12 @@
 
 import sys
 import warnings
-from contextlib import redirect_stdout
+from contextlib import ExitStack, redirect_stdout
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
 from tqdm import tqdm
-from tqdm.contrib import DummyTqdmFile
 
 from skstgcl._frontend.files import replacing
 from skstgcl.cli._storage import check_output
@@ -17,7 +17,7 @@ from skstgcl.watch.backtest.page import render
 from skstgcl.watch.backtest.replay import Replay, replay
 from skstgcl.watch.backtest.wording import Findings
 from skstgcl.watch.clock import now
-from skstgcl.watch.config import read_config
+from skstgcl.watch.config import Config, read_config
 from skstgcl.watch.source import Source
 
 _USUAL_SPAN = pd.Timedelta(days=30)
@@ -33,17 +33,7 @@ def backtest(
     known = read_known(incidents, zone) if incidents else None
     first, last = _span(source, start, end, zone)
 
-    n_rows, interval = (last - first) // settings.step, 0.5 if sys.stderr.isatty() else 30
-    with tqdm(total=n_rows, unit="row", mininterval=interval, maxinterval=60) as bar:
-
-        def show(row: pd.Timestamp, so_far: Replay) -> None:
-            n_pages = sum(event.is_paging for event in so_far.events)
-            bar.set_postfix_str(f"{row.tz_convert(zone):%Y-%m-%d}, pages: {n_pages}", refresh=False)
-            bar.update((row - first) // settings.step - bar.n)
-
-        with redirect_stdout(DummyTqdmFile(sys.stderr)):  # what the first fit has read
-            outcome = replay(settings, first, last, show)
-
+    outcome = _replay_with_progress(settings, first, last, zone)
     for remark in outcome.remarks[:_MOST_REMARKS]:
         warnings.warn(remark, stacklevel=2)
     if more := outcome.remarks[_MOST_REMARKS:]:
@@ -56,6 +46,27 @@ def backtest(
     with replacing(output) as file:
         file.write(page.encode(errors="replace"))
     print(f"saved {output}")
+
+
+def _replay_with_progress(
+    config: Config, first: pd.Timestamp, last: pd.Timestamp, zone: str
+) -> Replay:
+    print(f"fitting on the history before {first.tz_convert(zone)}", file=sys.stderr)
+    with ExitStack() as stack:
+        stack.enter_context(redirect_stdout(sys.stderr))  # what the first fit has read
+
+        @cache
+        def bar() -> tqdm:
+            n_rows, pause = (last - first) // config.step, 0.5 if sys.stderr.isatty() else 30
+            return stack.enter_context(tqdm(total=n_rows, unit="row", mininterval=pause))
+
+        def show(row: pd.Timestamp, so_far: Replay) -> None:
+            if so_far.fits:
+                n_pages = sum(event.is_paging for event in so_far.events)
+                bar().set_postfix_str(f"{row.tz_convert(zone):%Y-%m-%d}, pages: {n_pages}", False)
+                bar().update((row - first) // config.step - bar().n)
+
+        return replay(config, first, last, show)
 
 
 def _span(

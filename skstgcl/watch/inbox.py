@@ -30,7 +30,8 @@ class Request:
         return self.path.suffix != _UNSAVED
 
     def done(self) -> None:
-        self.path.unlink(missing_ok=True)
+        with suppress(OSError):
+            self.path.unlink()
 
     def refuse(self, reason: str) -> None:
         with suppress(OSError):
