@@ -49,6 +49,18 @@ def test_scores_are_those_of_the_detector(site):
     assert site.value("incident_observed") > 5 * site.value("incident_expected")
 
 
+@pytest.mark.parametrize(("span", "is_plain"), [((470, 525), True), ((525, 540), False)])
+def test_the_shortcut_gives_the_frame_of_the_readers(site, span, is_plain):
+    """The first span has a new service and a silence, and the second two series of one service."""
+    source, like = Source(site.watcher.config), site.watcher.state.detector.reading_
+    times, names = pd.date_range(*map(at, span), freq="min"), source.config.queries
+    with mock.patch("skstgcl.watch.source.plain_table", return_value=None):
+        expected, errors = source.attempt(times, like, names)
+    frame, own_errors = source.attempt(times, like, names)
+    assert ("reading" not in frame.attrs, list(own_errors)) == (is_plain, list(errors))
+    pd.testing.assert_frame_equal(frame.reindex(times), expected.reindex(times), check_names=False)
+
+
 def test_the_manual_lists_all_that_is_exported(site):
     families = site.go(315).watcher.exporter.collect()
     manual = (Path(__file__).parents[1] / "docs" / "watch.md").read_text()

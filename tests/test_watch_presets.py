@@ -14,7 +14,7 @@ FLAGS = ["--web.enable-remote-write-receiver", "--enable-feature=native-histogra
 
 
 def counter(name, rise, labels, interval=15):
-    seconds = np.arange(-3600, 1, interval)
+    seconds = np.arange(-3607, 0, interval)
     return {"__name__": name} | labels, END.timestamp() + seconds, rise * (seconds + 4000)
 
 

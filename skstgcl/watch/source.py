@@ -15,6 +15,7 @@ from skstgcl.io._prometheus import Found, Span, fetch_range
 from skstgcl.io._server import Server, Unreachable
 from skstgcl.watch import outages
 from skstgcl.watch.config import Config, GraphQuery
+from skstgcl.watch.shortcut import plain_table
 from skstgcl.watch.spelling import exact_table
 
 Reading = dict[str, Any]
@@ -83,6 +84,8 @@ class Source:
 
         futures = {name: in_thread(find, name) for name in names}
         found = {name: future.result() for name, future in futures.items()}
+        if like and (plain := plain_table(found, times, service, like)) is not None:
+            return plain, {name: errors[name] for name in names if name in errors}
         table = partial(_table, span, like["services"].split("\n") if like else [])
         try:
             frame = table(found)

@@ -32,6 +32,10 @@ def exact_table(span: Span, found: dict[str, Found], known: Collection[str]) -> 
     return table
 
 
+def are_distinct(names: set[str]) -> bool:
+    return not _marks([names])
+
+
 def _marks(groups: list[set[str]]) -> dict[str, str]:
     """For each name that would be taken for another of its group, one that cannot be."""
     if not (names := tuple(sorted(set[str]().union(*groups)))):
