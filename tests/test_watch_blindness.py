@@ -146,14 +146,15 @@ def test_services_that_come_and_go_do_not_speak_against_a_new_model():
 
 @pytest.mark.parametrize("wrong", [10**6, 405, 100], ids=["years ahead", "ahead", "back"])
 def test_a_clock_that_jumps_and_is_put_right_loses_no_incident(site, wrong):
-    site.go(305, wrong, 315)
-    assert [name for _, name in site.open()] == [ODD]
+    assert site.go(305, wrong).watcher.state.stream.last_time <= at(wrong)
+    assert [name for _, name in site.go(315).open()] == [ODD]
     assert site.start().go(355).open() == []
     assert site.watcher.state.stream.last_time == at(355)
 
 
 def test_an_open_incident_keeps_its_id_when_the_clock_goes_back(site):
     assert site.go(335, 320, 321).open() == [("1", ODD)]
+    assert site.watcher.state.stream.last_time == at(321)
     assert site.go(355).story() == [("opened", ODD), ("closed", ODD)]
 
 

@@ -2,6 +2,7 @@
 
 import socket
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import prometheus_client
 import pytest
@@ -35,6 +36,15 @@ def test_a_probe_gives_its_reason(port, faults):
     assert get(port, "/-/ready") == (200, "OK\n")
     faults["ready"] = "It has no model yet."
     assert get(port, "/-/ready") == (503, "It has no model yet.\n")
+
+
+def test_a_step_that_hangs_is_not_healthy(monkeypatch):
+    monkeypatch.setattr(endpoints, "time", clock := SimpleNamespace(monotonic=lambda: 0))
+    pulse = endpoints.Pulse(60)
+    clock.monotonic = lambda: 61
+    assert pulse.fault() == "One step has taken 61 s."
+    pulse.beat()
+    assert pulse.fault() is None
 
 
 def test_idle_connections_give_way_to_a_scrape(port, monkeypatch):

@@ -8,6 +8,7 @@ import servers
 from skstgcl.watch.check import check
 from skstgcl.watch.config import read_config
 from skstgcl.watch.source import Source
+from skstgcl.watch.watcher import Watcher
 
 END = pd.Timestamp("2026-01-05", tz="UTC")
 FLAGS = ["--web.enable-remote-write-receiver", "--enable-feature=native-histograms"]
@@ -106,6 +107,13 @@ def test_check_names_each_mismatch(source):
     ]:
         assert text in said
     assert "none has the label 'app'" in remarks(source('presets.opentelemetry = "app"'))
+
+
+def test_a_watcher_logs_them_and_is_not_ready_without_a_model(source, caplog):
+    watcher = Watcher(source('presets = ["cadvisor"]').config)
+    watcher.tick(END)
+    assert "takes 'api' of several namespaces" in caplog.text
+    assert watcher.exporter.unreadiness() == "It has no model yet."
 
 
 def test_its_advice_mends_them(source):

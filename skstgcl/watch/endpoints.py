@@ -2,6 +2,7 @@
 
 import socket
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from socketserver import ThreadingMixIn
@@ -15,6 +16,21 @@ Probes = dict[str, Callable[[], str | None]]
 
 _IDLE_SECONDS = 10
 _MOST_CONNECTIONS = 32
+
+
+class Pulse:
+    """A restart mends a loop that hangs, and nothing that is wrong with Prometheus."""
+
+    def __init__(self, most_seconds: float) -> None:
+        self._most_seconds = most_seconds
+        self.beat()
+
+    def beat(self) -> None:
+        self._beaten_at = time.monotonic()
+
+    def fault(self) -> str | None:
+        busy = time.monotonic() - self._beaten_at
+        return f"One step has taken {busy:.0f} s." if busy > self._most_seconds else None
 
 
 class _Handler(WSGIRequestHandler):

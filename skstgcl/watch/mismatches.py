@@ -7,6 +7,7 @@ import pandas as pd
 
 from skstgcl._validation.table import list_some
 from skstgcl.io._names import clean
+from skstgcl.io._server import Unreachable
 from skstgcl.watch.presets import PRESETS, grouping
 from skstgcl.watch.source import Source
 
@@ -19,7 +20,9 @@ def of_presets(source: Source, time: pd.Timestamp) -> Iterator[str]:
     for name in source.config.presets:
         try:
             yield from _Preset(source, time, name).remarks()
-        except ValueError as error:
+        except Unreachable:
+            raise
+        except (OSError, ValueError) as error:
             yield f"presets.{name} cannot be checked: {error}"
 
 

@@ -12,7 +12,7 @@ import prometheus_client
 
 from skstgcl.watch.clock import Clock
 from skstgcl.watch.config import Config
-from skstgcl.watch.endpoints import serving
+from skstgcl.watch.endpoints import Pulse, serving
 from skstgcl.watch.source import Source
 from skstgcl.watch.state import Folder
 from skstgcl.watch.watcher import Watcher
@@ -39,25 +39,19 @@ def serve(config: Config) -> None:
     with ExitStack() as stack:
         stack.enter_context(Folder(config.state).locked())
         stack.enter_context(logging_warnings())
-        clock, ticked_at = Clock(Source(config)), time.monotonic()
+        clock, pulse = Clock(Source(config)), Pulse(config.refit_timeout)
         # The saved incidents are loaded before the first scrape, which would else resolve them.
         watcher = stack.enter_context(closing(Watcher(config, clock=clock.seconds)))
         registry = prometheus_client.CollectorRegistry()
         registry.register(watcher.exporter)
         prometheus_client.ProcessCollector(registry=registry)
 
-        def sickness() -> str | None:
-            """A restart mends a loop that hangs, and nothing that is wrong with Prometheus."""
-            busy = time.monotonic() - ticked_at
-            return f"One step has taken {busy:.0f} s." if busy > config.refit_timeout else None
-
         def tick() -> None:
-            nonlocal ticked_at
             clock.set()
             watcher.tick(clock.now())
-            ticked_at = time.monotonic()
+            pulse.beat()
 
-        probes = {"/-/healthy": sickness, "/-/ready": watcher.exporter.unreadiness}
+        probes = {"/-/healthy": pulse.fault, "/-/ready": watcher.exporter.unreadiness}
         port = stack.enter_context(serving(config.listen, registry, probes))
         log.info("serving /metrics on %s port %d", config.listen[0], port)
         tick()

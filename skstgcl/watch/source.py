@@ -84,7 +84,7 @@ class Source:
 
         futures = {name: in_thread(find, name) for name in names}
         found = {name: future.result() for name, future in futures.items()}
-        if like and (plain := plain_table(found, times, service, like)) is not None:
+        if like and (plain := plain_table(found, times, span.service, like)) is not None:
             return plain, {name: errors[name] for name in names if name in errors}
         table = partial(_table, span, like["services"].split("\n") if like else [])
         try:
