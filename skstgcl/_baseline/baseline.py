@@ -110,7 +110,9 @@ class Baseline:
 
 
 def without_flat_profiles(seasonality: Seasonality) -> Seasonality:
-    profiles = {name: getattr(seasonality, name) for name in ("daily", "weekly", "peaks", "dips")}
+    profiles = {
+        name: getattr(seasonality, name) for name in ("daily", "weekly", "peaks", "dips", "jobs")
+    }
     return replace(seasonality, **{name: p[: len(p) * p.any()] for name, p in profiles.items()})
 
 

@@ -7,8 +7,9 @@ from typing import Self
 import numpy as np
 
 from skstgcl import _constants as constants
-from skstgcl._arrays import Array, SparseMap, beside, circular_blur, max_by, namespace
+from skstgcl._arrays import Array, SparseMap, beside, circular_blur, max_by, namespace, to_host
 from skstgcl._baseline import statistics
+from skstgcl._baseline.jobs import job_rise, learn_jobs
 
 DAY = 86_400
 WEEK = 7 * DAY
@@ -25,6 +26,7 @@ class Seasonality:
     weekly: np.ndarray
     peaks: np.ndarray  # the rise that comes back at each time of day, as a nightly job's does
     dips: np.ndarray
+    jobs: np.ndarray  # as from ``learn_jobs``
 
     @classmethod
     def learn(
@@ -45,11 +47,26 @@ class Seasonality:
             shift = statistics.median(residual)
             centre, residual = centre + shift, residual - shift
             peaks, dips = (_recurring(s * residual, seconds, least_change) for s in (1, -1))
-        return cls(centre, daily, weekly, peaks, dips), residual
+        jobs = namespace(logs).zeros_like(logs[:0])
+        if len(seconds):
+            rise = (
+                residual - peaks[beside(logs, _bin_of(seconds, DAY, len(peaks)))]
+                if len(peaks)
+                else residual
+            )
+            limit = np.maximum(
+                constants.SUDDEN * statistics.robust_scale(residual), to_host(least_change)
+            )
+            jobs = beside(logs, learn_jobs(rise, seconds, step, limit))
+        return cls(centre, daily, weekly, peaks, dips, jobs), residual
 
     @cached_property
     def needs_clock(self) -> bool:
-        return any(map(len, (self.daily, self.weekly, self.peaks, self.dips)))
+        return any(map(len, (self.daily, self.weekly, self.peaks, self.dips, self.jobs)))
+
+    @cached_property
+    def _job_cells(self) -> tuple[np.ndarray, ...]:
+        return self.jobs.any(axis=0).nonzero()
 
     def at(self, seconds: np.ndarray) -> Array:
         """(time, metric, node)."""
@@ -60,9 +77,17 @@ class Seasonality:
         return values
 
     def recurring_at(self, seconds: np.ndarray) -> list[Array | float]:
-        """The peaks and the dips."""
+        """The peaks, with those of jobs, and the dips."""
         bins = beside(self.centre, _bin_of(seconds, DAY, constants.BINS_PER_DAY))
-        return [usual[bins] if len(usual) else 0.0 for usual in (self.peaks, self.dips)]
+        peaks, dips = (usual[bins] if len(usual) else 0.0 for usual in (self.peaks, self.dips))
+        if len(self.jobs):
+            xp = namespace(self.centre)
+            rise = xp.zeros(
+                (len(seconds), *self.centre.shape), dtype=xp.float32, device=bins.device
+            )
+            rise[:, *self._job_cells] = job_rise(self.jobs[:, *self._job_cells], seconds)
+            peaks = rise + peaks
+        return [peaks, dips]
 
 
 def can_learn(n_rows: int, step: float, period: int) -> bool:

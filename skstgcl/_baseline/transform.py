@@ -103,9 +103,7 @@ class Transform:
     @cached_property
     def _departure(self) -> np.ndarray:
         """What any value counts as, in each series that was always 0."""
-        return np.float32(
-            constants.OBVIOUS_BARS * constants.MARGIN * self.least_change[self._always_zero]
-        )
+        return (2 * self.least_change[self._always_zero]).astype(np.float32)
 
     @cached_property
     def _per_knee(self) -> np.ndarray:
@@ -125,14 +123,12 @@ def fill_absent_errors(raw: Array, is_errors: Array, can_report: Array) -> Array
 
 
 def _ceiling(values: Array, kinds: np.ndarray, units: np.ndarray) -> np.ndarray:
-    """Use that stays under 100 may be in megabytes, so there it takes the name's word."""
-    is_share = column("has_ceiling", kinds) & (units != "bytes")
+    """Use that stays under 1 or 100 may be in gigabytes, so there it takes the name's word."""
+    is_share = column("has_ceiling", kinds) & ((kinds != SPACE) | np.isin(units, SHARES))
     if not is_share.any():
         return np.zeros(kinds.shape)
     lowest, highest = to_host(statistics.quantiles(statistics.evenly_spaced(values), 0, 1))
-    is_percent = (units == "percent") | (
-        (highest > 1) & ((kinds != SPACE) | np.isin(units, SHARES))
-    )
+    is_percent = (units == "percent") | ((highest > 1) & ((kinds != SPACE) | (units == "share")))
     ceiling = np.where(is_percent, 100.0, 1.0)
     return ceiling * (is_share & (lowest >= 0) & (highest > 0) & (highest <= ceiling))
 

@@ -26,10 +26,11 @@ class Kinship:
         suspects = self._calls.below(node) & (same.max(axis=0) > bar)
         if suspects.any():
             node = min(
-                np.flatnonzero(suspects), key=lambda n: (self._calls.below(n) & suspects).sum()
+                np.flatnonzero(suspects).tolist(),
+                key=lambda n: (self._calls.below(n) & suspects).sum(),
             )
             channel = int(same[:, node].argmax())
-        return channel, int(node)
+        return channel, node
 
     def of(self, episode: Episode, owned: np.ndarray, is_open: bool) -> np.ndarray:
         """(channel, node): those that may join the episode now."""
@@ -49,7 +50,12 @@ class Kinship:
         if not episode.quiet_steps:
             surprise = self._chunk.surprises[self._row].sum(axis=0)
             crept_up = self._chunk.persistence[self._row] > constants.HOLD * surprise
-            is_kin |= is_unknown & is_alike & crept_up & (self._is_outage | (kinds == UNKNOWN))
+            is_kin |= (
+                is_unknown
+                & is_alike
+                & (crept_up | owned)
+                & (self._is_outage | np.isin(kinds, [TRAFFIC, UNKNOWN]))
+            )
         is_old = episode.totals.n_rows > clock.rows_in_minutes(constants.LONG_MINUTES)
         if episode.is_urgent:
             is_kin |= is_linked & (is_alike | ~self._is_outage | (not is_old))

@@ -130,7 +130,9 @@ def judge(
     new_errors = outbreaks[:, None, n_known:]
     stale = xp.where(stages.must_alarm, signs.stale, signs.stale.clip(0, constants.HOLD))
     unusual = xp.concat([xp.maximum(sizes.unusual, harm), new_errors, stale], axis=1)
-    loudest = xp.maximum(xp.max(harm, axis=1), xp.max(unusual[:, NEW_ERRORS:], axis=1))
+    loudest = xp.max(xp.maximum(harm, stages.voice * sizes.unusual), axis=1)
+    loudest = xp.maximum(loudest, xp.max(unusual[:, NEW_ERRORS:], axis=1))
+    harm, after["budget"] = stages.harm.spare(harm, deviations.values, state.get("budget", {}))
     # Silence is a gap in monitoring until it lasts.
     harm = xp.concat([harm, new_errors, stale * (signs.stale_for >= stages.silent_rows)], axis=1)
 

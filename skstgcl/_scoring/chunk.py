@@ -32,7 +32,7 @@ class Chunk:
     @cached_property
     def deviations(self) -> Deviations:
         *by_row, anchors = self.outputs.deviations
-        return Deviations(*map(self._read, by_row), anchors=anchors)
+        return Deviations._make([*map(self._read, by_row), anchors])
 
     @cached_property
     def predicted_mean(self) -> np.ndarray:

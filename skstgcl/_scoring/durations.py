@@ -47,7 +47,7 @@ def held(rows: Array, longest: int) -> Iterator[Array]:
         means = means[-n_new - 3 * quarter :]
         halves = xp.minimum(means[quarter:], means[:-quarter])
         least = xp.minimum(halves[2 * quarter :], halves[:n_new])
-        yield least if quarter == 1 else xp.minimum(least, most, out=least)
+        yield least if quarter == 1 else least * (least <= most)
 
 
 def climb(rows: Array, longest: int) -> Array:
@@ -55,5 +55,8 @@ def climb(rows: Array, longest: int) -> Array:
     xp, n_new = namespace(rows), len(rows) - longest + 1
     *_, (quarter, means) = quarter_means(rows, longest)
     rises = means[quarter:] - means[:-quarter]
-    least = xp.minimum(rises[:n_new], rises[quarter:-quarter])
-    return xp.minimum(least, rises[-n_new:]) / quarter
+    first, second, third = rises[:n_new], rises[quarter:-quarter], rises[-n_new:]
+    least = xp.minimum(xp.minimum(first, second), third)
+    # Noise beside a step may rise too, but by far less than the step.
+    is_even = 8 * least > first + second + third
+    return least * is_even / quarter

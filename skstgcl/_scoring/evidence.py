@@ -29,7 +29,7 @@ def evidence_at(n_bars: float) -> float:
 
 
 def joint_evidence(surprises: Array, state: State) -> tuple[Array, Array, State]:
-    """(time, channel, node) -> the (time, node) evidence, and the mean surprise of the last rows."""
+    """(time, channel, node) -> the (time, node) evidence, and the last rows' mean surprise."""
     xp = namespace(surprises)
     now = xp.astype(surprises.sum(axis=1), xp.float64)
     start = state["mean"] if state else xp.zeros_like(now[0])

@@ -21,10 +21,13 @@ class FirstErrors:
         knee, places = baseline.transform.knee, system.schema.cells
         self.cells = ((system.kind_grid == ERRORS) & (knee == 0)).nonzero()
         self.window, self.horizon = system.clock.window_rows, baseline.level.horizon
+        self.brief = system.clock.brief_rows
         # Other services' series of the same metric show how large a few errors are.
         knees, few = pd.Series(np.where(knee > 0, knee, np.inf).flat[places]), np.zeros(knee.shape)
         few.flat[places] = knees.groupby(system.metric_numbers).transform("min")
-        few = np.concatenate([few[self.cells], np.full(knee.shape[1], np.inf)])
+        known = few[system.kind_grid == ERRORS]
+        of_any = known.max() if len(known) else np.inf  # a new column may be of any of the metrics
+        few = np.concatenate([few[self.cells], np.full(knee.shape[1], of_any)])
         self.many = constants.KNEE_RATIO * few
 
     def apply(self, values: Array, new_errors: Array, state: State) -> tuple[Array, State]:
@@ -50,7 +53,7 @@ class FirstErrors:
         is_news = has_errors & ~(abs(errors - before) <= _SAME_VALUE * errors)
         n_values = count_in_spell(is_news, state.get("values", 0))
         # A second lone error brings other values too, but few of them.
-        outlasts = n_rows > xp.where(n_values > 1, 2 * self.window, self.window)
+        outlasts = n_rows > xp.where(n_values > 1, 2 * self.brief, self.window)
         goes_on = has_errors & (outlasts | (n_values > 3) | (errors > self.many))
         after = {"pause": pause, "age": age, "rows": n_rows, "values": n_values, "previous": errors}
         state = {name: rows[-1] for name, rows in after.items()} if may_hold(age[-1]) else {}

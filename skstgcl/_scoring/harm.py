@@ -56,14 +56,6 @@ class Harm:
         if len(self.backlog[0]):
             # A backlog that is being worked off needs no one.
             harm[:, *self.backlog] *= trend("backlog", self.backlog, 2)[1] >= 0
-        if len(self.errors[0]):
-            # The share that fails must be high now and over the last hour, as with burn rates.
-            errors, requests = (deviations.values[:, *c] for c in (self.errors, self.requests))
-            allowed = constants.LEAST_FAILING * requests
-            spare = zero_if_missing(allowed - errors)
-            budget = moving_mean(spare, state.get("budget", zero_if_missing(allowed[0])), self.span)
-            harm[:, *self.errors] *= ((spare <= 0) & (budget <= 0)) | (requests != requests)
-            after["budget"] = budget[-1]
         if len(self.unknown[0]):
             # We cannot tell that it hurts, so it takes more, and soon passes for the series' noise.
             trust = for_each_row(calm[:, 0][:, *self.unknown], len(harm)) ** 3
@@ -73,3 +65,18 @@ class Harm:
             is_draining = (sizes.climb > self.least_climb) & (excess[:, *cells] > self.least_use)
             harm[:, *cells] = xp.maximum(harm[:, *cells], sizes.own[:, *cells] * is_draining)
         return harm, after
+
+    def spare(self, harm: Array, values: Array, state: State) -> tuple[Array, State]:
+        """``harm``, without errors that are too small a share of the requests to wake anyone.
+
+        The share must be high now and over the last hour, as with burn rates. It alone depends on
+        the units, so it decides the urgency and not the score.
+        """
+        if not len(self.errors[0]):
+            return harm, state
+        errors, requests = values[:, *self.errors], values[:, *self.requests]
+        allowed = constants.LEAST_FAILING * requests
+        left = zero_if_missing(allowed - errors)
+        budget = moving_mean(left, state.get("budget", zero_if_missing(allowed[0])), self.span)
+        harm[:, *self.errors] *= ((left <= 0) & (budget <= 0)) | (requests != requests)
+        return harm, {"budget": budget[-1]}

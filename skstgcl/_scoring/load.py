@@ -19,7 +19,9 @@ class OwnLoad:
         counts = is_traffic.sum(axis=0)
         metrics = np.argsort(~is_traffic, axis=0, kind="stable")[: max(counts.max(), 1)]
         self.cells = (metrics * kinds.shape[1] + np.arange(kinds.shape[1])).ravel()
-        self.share = np.float32(np.take_along_axis(is_traffic, metrics, 0) / counts.clip(1))
+        self.share = (np.take_along_axis(is_traffic, metrics, 0) / counts.clip(1)).astype(
+            np.float32
+        )
 
     def __call__(self, logs: Array) -> Array:
         """(time, metric, node) -> (time, node)."""
@@ -62,7 +64,9 @@ def learn_elasticity(logs: Array, kinds: np.ndarray) -> np.ndarray:
     prior = usual_elasticity(kinds)
     slope = (products[0] + _PRIOR_VARIANCE * prior) / (products[1] + _PRIOR_VARIANCE)
     is_learned = column("follows_load", kinds) & ~np.isin(kinds, [TRAFFIC, ERRORS])
-    return np.float32(np.where(is_learned, slope.clip(-_MOST_ELASTICITY, _MOST_ELASTICITY), prior))
+    return (np.where(is_learned, slope.clip(-_MOST_ELASTICITY, _MOST_ELASTICITY), prior)).astype(
+        np.float32
+    )
 
 
 def _mean_of_neighbours(neighbours: np.ndarray, is_traffic: np.ndarray) -> SparseMap:

@@ -42,6 +42,7 @@ def last_adjacency(model: Model, chunks: Iterable[Chunk]) -> pd.DataFrame:
     is_edge = model.predictor.weights["graph.is_edge"].reshape(neighbours.shape)
     dense = np.zeros((len(names), len(names)))
     np.add.at(dense, (place, place[neighbours]), weights * is_edge)
+    np.fill_diagonal(dense, 0)  # a series may draw on the load of its own service
     (alone,) = np.nonzero(~dense.any(axis=1))
     dense[alone, alone] = 1
     dense /= dense.sum(axis=1, keepdims=True)

@@ -74,8 +74,8 @@ def widening(deviation: Array, busy: Array, scale: np.ndarray) -> np.ndarray:
     sizes = xp.log(abs(deviation) / beside(deviation, scale) + _RIDGE)
     busy = busy[:, None] + 0 * sizes
     busy = busy - statistics.mean(busy)
-    return np.float32(
-        to_host(statistics.mean(busy * sizes) / (statistics.mean(busy**2) + _RIDGE**2))
+    return (to_host(statistics.mean(busy * sizes) / (statistics.mean(busy**2) + _RIDGE**2))).astype(
+        np.float32
     )
 
 

@@ -29,11 +29,11 @@ class Excess:
     ) -> None:
         """``may_stop`` marks the services that may scale to zero."""
         hurts, self.load = column("hurts", kinds), load
-        self.rise_hurts = np.float32(hurts != DOWN)
-        self.fall_hurts = np.float32((hurts != UP) & ~(may_stop & (kinds != SUCCESS)))
+        self.rise_hurts = (hurts != DOWN).astype(np.float32)
+        self.fall_hurts = ((hurts != UP) & ~(may_stop & (kinds != SUCCESS))).astype(np.float32)
         # Traffic that falls everywhere is an outage, and so no excuse.
-        self.falls_with_load = np.float32(constants.MARGIN * (kinds != TRAFFIC))
-        self.doubt = np.float32(constants.SUDDEN * scale * (kinds != UNKNOWN))
+        self.falls_with_load = (constants.MARGIN * (kinds != TRAFFIC)).astype(np.float32)
+        self.doubt = (constants.SUDDEN * scale * (kinds != UNKNOWN)).astype(np.float32)
 
     def apply(
         self, deviations: Deviations, predicted: Predicted, recurring: list[Array | float]

@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skstgcl import _constants as constants
 from skstgcl._arrays import Array, namespace
 from skstgcl._baseline.transform import State
 from skstgcl._blocks import by_block
 from skstgcl._scoring import durations
 from skstgcl._scoring.residuals import Residuals
+from skstgcl._validation.kinds import UNKNOWN, column
 
 
 class Sizes(NamedTuple):
@@ -24,14 +26,16 @@ class Sizing:
     """Bars are (duration, metric, node)."""
 
     def __init__(
-        self, own: np.ndarray, unexplained: np.ndarray, least_harm: np.ndarray, runs_out: np.ndarray
+        self, own: np.ndarray, unexplained: np.ndarray, least_harm: np.ndarray, kinds: np.ndarray
     ) -> None:
         self.per_own, self.per_unexplained, self.least_harm = 1 / own, 1 / unexplained, least_harm
         self.can_page = np.isfinite(least_harm).any(axis=(1, 2)).tolist()
-        self.runs_out = runs_out.nonzero()
+        self.runs_out = column("runs_out", kinds).nonzero()
+        # Where the kind is known, the series' own bars have their full say through its harm.
+        self.own_weight = np.where(kinds == UNKNOWN, 1, constants.OWN_WEIGHT).astype(np.float32)
 
     def apply(self, residuals: Residuals, calm: Array, state: State) -> tuple[Sizes, State]:
-        """Neighbours show what a series' own noise hides, but excuse nothing beyond its bars."""
+        """Neighbours show what a series' own noise hides, and excuse only a part."""
         xp, longest = namespace(residuals.excess), 2 ** (len(self.per_own) - 1)
         brief = 2 ** (len(self.per_unexplained) - 1)
         excess = durations.with_past(residuals.excess, state.get("excess"), longest)
@@ -43,7 +47,7 @@ class Sizing:
             if self.can_page[number]:
                 ratio *= size >= self.least_harm[number]
                 xp.maximum(large, ratio, out=large)
-        unusual = xp.asarray(own, copy=True)
+        unusual = own * self.own_weight
         for size, per_bar in zip(durations.held(rest, brief), self.per_unexplained, strict=True):
             xp.maximum(unusual, size * per_bar, out=unusual)
         by_block(unusual)[:] *= calm

@@ -18,7 +18,7 @@ from skstgcl._scoring.silence import Silence
 from skstgcl._scoring.sizing import Sizing
 from skstgcl._scoring.system import System
 from skstgcl._scoring.unrest import Noise
-from skstgcl._validation.kinds import ERRORS, RESOURCE, UNKNOWN, column
+from skstgcl._validation.kinds import ERRORS, RESOURCE, TRAFFIC, UNKNOWN, column
 
 
 class Measuring:
@@ -47,12 +47,16 @@ class Judging:
                 baseline,
             ),
             least_harm(system, baseline),
-            column("runs_out", kinds),
+            kinds,
         )
         self.harm, self.first_errors = Harm(system, baseline), FirstErrors(system, baseline)
         # A sudden change is no noise, unless we do not know it to be harmful.
         may_be_noise = np.isin(kinds, [UNKNOWN, RESOURCE])
         self.sudden = np.where(may_be_noise, np.float32(np.inf), baseline.level.sudden)
+        self.is_known = kinds != UNKNOWN
+        # An outage need not wait for the joint evidence, or until it has lasted, to be flagged.
+        is_felt = column("is_outage", kinds) | (kinds == TRAFFIC)
+        self.voice = (is_felt / constants.OUTAGE_BARS).astype(np.float32)
         # One series that repeats its value may just be at rest.
         self.must_alarm = np.stack([system.is_series.sum(axis=0) > least for least in (0, 1)])
         self.silent_rows = system.clock.rows_in_minutes(constants.SILENT_MINUTES)

@@ -18,6 +18,7 @@ from skstgcl._validation.kinds import (
     kind_of,
     kinds_by_metric,
     kinds_in_grid,
+    may_be_fullness,
     metric_of,
 )
 from skstgcl._validation.names import Name, parse_label
@@ -42,7 +43,10 @@ class System:
     def unit_grid(self) -> np.ndarray:
         grid = np.full(self.schema.shape, "", object)
         if self.reads_names:
-            grid.flat[self.schema.cells] = [unit_of(metric_of(s)) for s in self.schema.series]
+            units = {m: unit_of(m) or "ratio" * may_be_fullness(m) for m in self.kinds}
+            grid.flat[self.schema.cells] = [
+                units[metric_of(series)] for series in self.schema.series
+            ]
         return grid
 
     @cached_property

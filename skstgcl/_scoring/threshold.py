@@ -21,7 +21,9 @@ class Tail:
     weight: float  # of the joint evidence: what it passes once a week then counts as one bar
 
     @classmethod
-    def learn(cls, joint: np.ndarray, alone: np.ndarray, most_unrest: float, clock: Clock) -> Self:
+    def learn(
+        cls, joint: np.ndarray, alone: np.ndarray, most_unrest: float, n_days: float, clock: Clock
+    ) -> Self:
         """From each row's evidence of all series together, and of its one most harmful series."""
         # An incident takes a second flagged row.
         earlier = pd.Series(joint).shift().rolling(constants.INCIDENT_ROWS, min_periods=1).max()
@@ -29,9 +31,10 @@ class Tail:
         seen = _exceeded_by(1 / max(clock.rows_in(_WEEK), 1), twice)
         # A history full of trouble must not put obvious faults out of reach.
         seen, most_unrest = (min(bar, constants.MOST_JOINT_BAR) for bar in (seen, most_unrest))
-        seen *= float(allowance(clock.minutes_in(len(joint)) / _DAY_MINUTES))
-        bar = max(constants.JOINT_MARGIN * max(seen, most_unrest), evidence_at(1))
-        weight = evidence_at(1) / bar
+        seen *= float(allowance(n_days))
+        least = evidence_at(1)
+        bar = least + constants.BAR_MARGIN * (max(seen, most_unrest, least) - least)
+        weight = least / bar
         return cls(_quantiles(np.maximum(weight * joint, alone)), weight)
 
     def threshold(self, rate: float | pd.Timedelta, clock: Clock, n_rows: int) -> float:

@@ -13,6 +13,7 @@ from skstgcl._baseline.baseline import Baseline, Deviations
 from skstgcl._blocks import for_each_row
 from skstgcl._scoring import chain, durations
 from skstgcl._scoring.bars import N_BRIEF, Peaks
+from skstgcl._scoring.evidence import evidence_at
 from skstgcl._scoring.predictor import Memory, Predictor
 from skstgcl._scoring.residuals import Residuals
 from skstgcl._scoring.stages import Judging, Measuring
@@ -24,6 +25,7 @@ from skstgcl._training.peaks import incidents_in, learn_peaks
 from skstgcl._validation.clock import LONG_GAP_STEPS
 
 _MOST_ROWS = 30_000
+_OFF = constants.HOLD * np.expm1(evidence_at(1))
 _CALM = constants.LEAST_SCALE**2  # so that a history in which nothing moves has some unrest
 
 
@@ -66,7 +68,7 @@ class Calibration:
         return _joined(own), _joined(unexplained), _joined(noise)
 
     def score(self, own: Peaks, unexplained: Peaks, noise: Noise) -> tuple[Unrest, Tail]:
-        """The history's own incidents must not raise the bar, so they count as missing."""
+        """The series' own incidents count as missing."""
         xp = namespace(self.recent)
         stages = beside(self.recent, Judging(self.system, self.baseline, own, unexplained, noise))
         parts, state = [], chain.ChainState()
@@ -77,24 +79,32 @@ class Calibration:
             signs = chain.Signs(nothing[:, 0], *[xp.concat([nothing, nothing], axis=1)] * 2)
             deviations = deviations._replace(values=np.nan * recent, recent=recent)
             judged, state = chain.judge(stages, deviations, residuals, signs, state)
-            parts.append(
-                (judged.unrest, xp.max(judged.joint, axis=1), xp.max(judged.alone, axis=1))
-            )
-        level, joint, alone = (to_host(xp.concat(part)) for part in zip(*parts, strict=True))
+            known = (judged.surprises[:, : chain.NEW_ERRORS] * stages.is_known).sum(axis=1)
+            is_off = known > _OFF
+            worst = (xp.max(evidence, axis=1) for evidence in (judged.joint, judged.alone))
+            parts.append((judged.unrest, *worst, is_off))
+        *by_row, is_off = map(xp.concat, zip(*parts, strict=True))
+        level, joint, alone = to_host(by_row)
         has_data = ~np.isnan(level)
         usual = np.asarray(np.median(level[has_data]))
         lasting = statistics.moving_mean(level[has_data], usual, constants.UNREST_ROWS)
         reach = max(float(np.quantile(lasting, 1 - constants.TAIL_SHARE) - usual), 0)
         unrest = Unrest(float(usual) + _CALM, float(usual) + _CALM + constants.UNREST_CAP * reach)
         joint += unrest.apply(level, {})[0]
-        return unrest, Tail.learn(joint[has_data], alone[has_data], unrest.most, self.system.clock)
+        # Lasting harm in the history must not raise the bar, unless it is the usual state.
+        is_normal = has_data & ~to_host(
+            statistics.lasting(is_off, constants.INCIDENT_ROWS).any(axis=1)
+        )
+        rows = is_normal if 2 * is_normal.sum() > has_data.sum() else has_data
+        n_days = has_data.sum() / self.history.rows_per_day
+        return unrest, Tail.learn(joint[rows], alone[rows], unrest.most, n_days, self.system.clock)
 
     def _deviations(self) -> Iterator[tuple[slice, Deviations]]:
         history, baseline = self.history, beside(self.recent, self.baseline)
-        arrays = (
-            array[self.first :] for array in (history.lasting, history.steps, history.seconds)
+        lasting, steps, seconds = (
+            a[self.first :] for a in (history.lasting, history.steps, history.seconds)
         )
-        for rows, deviations, _ in replay(baseline, *arrays, self.n_at_once):  # type: ignore[call-arg]
+        for rows, deviations, _ in replay(baseline, lasting, steps, seconds, self.n_at_once):
             yield rows, deviations
 
     def _usual_of(self, nodes: slice) -> tuple[Peaks, Peaks, Noise]:

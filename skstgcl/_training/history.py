@@ -86,6 +86,8 @@ def with_tighter_level(
 
     Traffic may wander by a third from day to day, and yet never drop by a third in a minute.
     """
+    if not len(baseline.seasonality.daily):
+        return baseline  # the level must keep up with a daily cycle that is not known yet
     level, state, parts = beside(lasting, baseline.level), State(), []
     first, stride = max(len(steps) - _ROWS_FOR_NOISE, 0), BLOCK + 1
     for rows in chunks(steps[first:], _ROWS_AT_ONCE):

@@ -33,12 +33,9 @@ def learn_peaks(
     whole, clean = (
         _daily(values, n_days, longest) for values in (residual, residual * ~is_incident)
     )
-    # A caller suffers from many different faults, which must not pass for its habit.
-    seldom, often = (
-        whole[:, -min(max(count, _LEAST_HABIT_DAYS), n_days)]
-        for count in (n_days // 3, n_days - (n_days - 1) // 3)
-    )
-    habit = np.where(column("is_outage", kinds), often, seldom) * (n_days >= _LEAST_HABIT_DAYS)
+    habit = whole[:, -min(max(n_days // 3, _LEAST_HABIT_DAYS), n_days)]
+    # An outage is no habit, however often it comes: a caller suffers from many different faults.
+    habit = habit * (~column("is_outage", kinds) & (n_days >= _LEAST_HABIT_DAYS))
     # Twice a week; but a series with few days behind it has no day to spare.
     rank = np.where(days_seen.round() < _LEAST_HABIT_DAYS, 1, (2 * days_seen / 7).round().clip(2))
     weekly = np.take_along_axis(clean, -rank.astype(int).clip(1, clean.shape[1])[None, None], 1)[

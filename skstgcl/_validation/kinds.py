@@ -124,6 +124,11 @@ def infer_kind(name: Name) -> str:
     return KINDS[next((kind for kind, pattern in _PATTERNS if pattern.search(words)), UNKNOWN)]
 
 
+def may_be_fullness(name: Name) -> bool:
+    """Names that give no unit, and that usually stand for a share if their values stay under 1."""
+    return bool(re.search(r"\b(disk|filesystem|fs|volume|pool)\b|^node memory$", words_of(name)))
+
+
 def metric_of(series: SeriesName) -> Name:
     """A plain column is a node whose only metric goes by the column's name."""
     node, metric = series

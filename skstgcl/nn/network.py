@@ -55,8 +55,8 @@ class ServiceNetwork(nn.Module, ABC):
 
     ``mean = (1 + gain) · conv(x) + carry · r`` and a scale, where ``r`` is the last block's mean
     residual. Gain, carry and scale come from the service's state before the block, and start at 0,
-    so an untrained network is the graph's regression. The log scale also moves by ``widening`` times
-    the service's log load. Subclasses differ in graph and encoder.
+    so an untrained network is the graph's regression. The log scale also moves by ``widening``
+    times the service's log load. Subclasses differ in graph and encoder.
     """
 
     has_edges = True  # they also decide whose load a service shares
