@@ -47,7 +47,7 @@ def held(rows: Array, longest: int) -> Iterator[Array]:
         means = means[-n_new - 3 * quarter :]
         halves = xp.minimum(means[quarter:], means[:-quarter])
         least = xp.minimum(halves[2 * quarter :], halves[:n_new])
-        yield least if quarter == 1 else least * (least <= most)
+        yield least if quarter == 1 else least * (halves[:n_new] <= most)
 
 
 def climb(rows: Array, longest: int) -> Array:

@@ -48,6 +48,7 @@ class Judging:
             ),
             least_harm(system, baseline),
             kinds,
+            baseline.transform.least_change,
         )
         self.harm, self.first_errors = Harm(system, baseline), FirstErrors(system, baseline)
         # A sudden change is no noise, unless we do not know it to be harmful.
