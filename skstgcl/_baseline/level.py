@@ -4,6 +4,7 @@ See Gelper, Fried and Croux, "Robust forecasting with exponential and Holt-Winte
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -105,7 +106,7 @@ class Level:
             is_held = is_sudden | (level != wanted)
             if is_holding or may_hold(is_held):
                 held, mean = self._aged(held, size, is_held, is_gradual), means[done]
-                is_back = is_sudden & (constants.RETURN * abs(mean) < self.sudden)
+                is_back = is_sudden & (abs(mean) < self._back)
                 if may_hold(jumps := is_back | (is_held & (held.age >= self.horizon))):
                     level = xp.where(jumps, mean, level)
                     anchor = xp.where(jumps, mean * ~is_back, anchor)
@@ -138,11 +139,20 @@ class Level:
         xp, older = namespace(size), held.age + BLOCK
         rate = BLOCK / older  # a plain mean, while it is young
         before = held.distance * (held.age > 0)
-        distance = xp.where(is_held, before + xp.maximum(rate, self.rate) * (size - before), before)
+        distance = before + (xp.maximum(rate, self.rate) * xp.where(is_held, size - before, 0))
         reach = xp.where(rate > self.rate, distance, held.reach)
-        climbs = is_held & (distance > reach + constants.CLIMB * self.sudden)
-        age = xp.where(is_held, older, xp.where(is_gradual, (held.age - BLOCK).clip(0), held.age))
-        return _Held(xp.where(climbs, BLOCK, age), distance, xp.where(climbs, distance, reach))
+        age = xp.where(is_held, older, held.age - BLOCK * xp.sign(held.age) * is_gradual)
+        if may_hold(climbs := is_held & (distance > reach + self._climb)):
+            age, reach = xp.where(climbs, BLOCK, age), xp.where(climbs, distance, reach)
+        return _Held(age, distance, reach)
+
+    @cached_property
+    def _back(self) -> np.ndarray:
+        return self.sudden / constants.RETURN
+
+    @cached_property
+    def _climb(self) -> np.ndarray:
+        return constants.CLIMB * self.sudden
 
 
 def _block_means(rows: Array) -> Array:

@@ -49,7 +49,9 @@ def rank(model: Model, totals: Totals, is_foreign: np.ndarray | bool = False) ->
     # A service that has gone silent cannot show the trouble that it causes.
     is_down = (totals.worst[SILENT] > 1) & (blame[SILENT] > 0)
     if len(calls := system.numbered_calls):
-        series *= 1 - _share_from_callers(series, kinds, deviation, calls)
+        change = _change_of_load(kinds, deviation)
+        series *= 1 - (kinds == TRAFFIC) * _share_from_callers(series, kinds, change, calls)
+        series += _overload_passed_up(series, kinds, change, calls)
         blame[:, ~_can_have_caused_harm(system, totals, is_foreign)] *= constants.EXCUSED_WEIGHT
         is_gap = _is_gap(system, weight, totals)
         blame[SILENT:, is_gap] *= constants.EXCUSED_WEIGHT
@@ -79,16 +81,39 @@ def _is_gap(system: System, weight: np.ndarray, totals: Totals) -> np.ndarray:
     return is_vouched & (totals.harm[SILENT:].max(axis=0) < 1)
 
 
+def _change_of_load(kinds: np.ndarray, deviation: np.ndarray) -> np.ndarray:
+    return (deviation * (kinds == TRAFFIC)).sum(axis=0) / (kinds == TRAFFIC).sum(axis=0).clip(1)
+
+
 def _share_from_callers(
-    blame: np.ndarray, kinds: np.ndarray, deviation: np.ndarray, calls: np.ndarray
+    blame: np.ndarray, kinds: np.ndarray, change: np.ndarray, calls: np.ndarray
 ) -> np.ndarray:
     """Load flows down the calls, so a change in traffic that callers share is their doing."""
-    is_traffic, (caller, callee) = kinds == TRAFFIC, calls.T
-    change = (deviation * is_traffic).sum(axis=0) / is_traffic.sum(axis=0).clip(1)
-    is_source = (blame * is_traffic).sum(axis=0)[caller] > constants.HOLD
+    caller, callee = calls.T
+    is_source = (blame * (kinds == TRAFFIC)).sum(axis=0)[caller] > constants.HOLD
     claim = is_source * (change[caller] / np.where(change, change, np.inf)[callee]).clip(0, 1)
-    share = np.bincount(callee, claim, len(change)).clip(0, 1 - constants.EXCUSED_WEIGHT)
-    return share * is_traffic
+    return np.bincount(callee, claim, len(change)).clip(0, 1 - constants.EXCUSED_WEIGHT)
+
+
+def _overload_passed_up(
+    blame: np.ndarray, kinds: np.ndarray, change: np.ndarray, calls: np.ndarray
+) -> np.ndarray:
+    """What each cell gains or loses, since a service that gets twice its load may be a victim.
+
+    The caller whose own load has grown as much takes the blame. Without one, half of it goes.
+    """
+    is_flooded, moved = change > np.log(2), blame.copy()
+    source = np.arange(len(change))
+    for caller, callee in calls[is_flooded[calls].all(axis=1)]:
+        source[callee] = caller
+    for node in np.unique(calls[is_flooded[calls[:, 1]], 1]):
+        origin = node
+        for _ in range(_MOST_HOPS):
+            origin = source[origin]
+        moved[:, node] = blame[:, node] / 2
+        if origin != node:
+            moved[(kinds[:, origin] == TRAFFIC).argmax(), origin] += blame[:, node].sum()
+    return moved - blame
 
 
 def worst_deviation(model: Model, totals: Totals) -> np.ndarray:

@@ -27,7 +27,7 @@ class OwnLoad:
         """(time, metric, node) -> (time, node)."""
         traffic = namespace(logs).take(logs.reshape(len(logs), -1), self.cells, axis=1)
         traffic = statistics.zero_if_missing(traffic).reshape(-1, *self.share.shape)
-        return (traffic * self.share).sum(axis=1)
+        return namespace(logs).einsum("tmn,mn->tn", traffic, self.share)
 
 
 class Load:
@@ -37,16 +37,18 @@ class Load:
         is_traffic = kinds == TRAFFIC
         is_shared = is_traffic | ~is_traffic.any(axis=0)
         self.own, self.has_traffic = OwnLoad(kinds), bool(is_traffic.any())
-        self.by_own, self.by_shared = elasticity * ~is_shared, elasticity * is_shared
+        self.source = (np.arange(kinds.shape[1]) + kinds.shape[1] * is_shared).ravel()
+        self.elasticity = elasticity.ravel()
         self.mean_of_neighbours = _mean_of_neighbours(neighbours, is_traffic)
 
     def shift(self, deviation: Array) -> Array:
         """How far the load's deviation moves each series."""
         own = self.own(deviation)
         shared = contiguous((self.mean_of_neighbours @ own.T).T)
-        shift = own[:, None] * self.by_own
-        shift += shared[:, None] * self.by_shared
-        return shift
+        xp = namespace(own)
+        shift = xp.take(xp.concat([own, shared], axis=1), self.source, axis=1)
+        shift *= self.elasticity
+        return shift.reshape(deviation.shape)
 
 
 def usual_elasticity(kinds: np.ndarray) -> np.ndarray:

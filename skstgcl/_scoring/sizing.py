@@ -26,7 +26,12 @@ class Sizing:
     """Bars are (duration, metric, node)."""
 
     def __init__(
-        self, own: np.ndarray, unexplained: np.ndarray, least_harm: np.ndarray, kinds: np.ndarray, least_change: np.ndarray
+        self,
+        own: np.ndarray,
+        unexplained: np.ndarray,
+        least_harm: np.ndarray,
+        kinds: np.ndarray,
+        least_change: np.ndarray,
     ) -> None:
         self.per_own, self.per_unexplained, self.least_harm = 1 / own, 1 / unexplained, least_harm
         self.can_page = np.isfinite(least_harm).any(axis=(1, 2)).tolist()

@@ -10,6 +10,7 @@ import pandas as pd
 from skstgcl._validation.calls import CallGraph, numbered_calls
 from skstgcl._validation.clock import Clock
 from skstgcl._validation.kinds import (
+    BACKLOG,
     ERRORS,
     LATENCY,
     SUCCESS,
@@ -60,9 +61,14 @@ class System:
 
     @cached_property
     def is_inner_traffic(self) -> np.ndarray:
-        """Traffic that users do not send themselves: bytes, and the calls of other services."""
+        """Traffic that users do not send themselves: bytes, the calls of other services, and work
+        taken from a queue, where a stall shows in the backlog.
+        """
         is_called = np.isin(np.arange(len(self.schema.nodes)), self.numbered_calls[:, 1])
-        return (self.kind_grid == TRAFFIC) & (is_called | ~self.is_requests)
+        has_queue = (self.kind_grid == BACKLOG).any(axis=0) & ~(self.kind_grid == LATENCY).any(
+            axis=0
+        )
+        return (self.kind_grid == TRAFFIC) & (is_called | has_queue | ~self.is_requests)
 
     @cached_property
     def errors_and_requests(self) -> tuple[tuple[np.ndarray, ...], tuple[np.ndarray, ...]]:

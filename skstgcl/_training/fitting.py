@@ -19,7 +19,7 @@ from skstgcl._scoring.system import System
 from skstgcl._settings import Settings
 from skstgcl._training import continuation
 from skstgcl._training.calibration import Calibration
-from skstgcl._training.history import History, with_tighter_level
+from skstgcl._training.history import History
 from skstgcl._training.network import fit_predictor
 from skstgcl._validation.calls import require_known_node
 from skstgcl._validation.clock import Clock, chunks
@@ -82,7 +82,6 @@ def fit_model(
         silence = continuation.merged(previous.silence, silence, is_kept.max(axis=0))
     silence.longest[:, system.may_stop | ~system.can_report] = np.inf
 
-    baseline = with_tighter_level(baseline, system.kind_grid, lasting, steps)
     history, ended = History.learn(
         baseline, system.kind_grid, lasting, steps, seconds, rows_per_day
     )

@@ -11,14 +11,13 @@ from skstgcl._arrays import Array, beside, namespace, to_host
 from skstgcl._baseline import statistics
 from skstgcl._baseline.baseline import Baseline, Deviations
 from skstgcl._baseline.transform import State
-from skstgcl._blocks import BLOCK, for_each_row, in_whole_blocks
+from skstgcl._blocks import in_whole_blocks
 from skstgcl._scoring.load import OwnLoad, learn_elasticity
 from skstgcl._validation.clock import chunks
-from skstgcl._validation.kinds import ERRORS, UNKNOWN
+from skstgcl._validation.kinds import ERRORS
 
 _HELD_OUT_SHARE = 0.2
 _ROWS_AT_ONCE = 256
-_ROWS_FOR_NOISE = 10_080
 
 
 @dataclass(frozen=True)
@@ -77,27 +76,6 @@ class History:
         arrays = lasting[used], recent[used], busy[used], steps[used], seconds[used]
         counts = n_fitted, len(with_data)
         return cls(*arrays, *counts, np.hstack(scales), elasticity, rows_per_day), ended
-
-
-def with_tighter_level(
-    baseline: Baseline, kinds: np.ndarray, lasting: Array, steps: np.ndarray
-) -> Baseline:
-    """A change is sudden by the noise around the level, which only a first level can show.
-
-    Traffic may wander by a third from day to day, and yet never drop by a third in a minute.
-    """
-    if not len(baseline.seasonality.daily):
-        return baseline  # the level must keep up with a daily cycle that is not known yet
-    level, state, parts = beside(lasting, baseline.level), State(), []
-    first, stride = max(len(steps) - _ROWS_FOR_NOISE, 0), BLOCK + 1
-    for rows in chunks(steps[first:], _ROWS_AT_ONCE):
-        some = lasting[first:][rows]
-        levels, _, state = level.apply(some, state)
-        parts.append((some - for_each_row(levels, len(some)))[::stride])
-    scale = statistics.robust_scale(namespace(lasting).concat(parts), constants.SCALE_QUANTILE)
-    tight = np.maximum(constants.SUDDEN * scale, baseline.transform.least_change)
-    sudden = np.minimum(np.where(kinds == UNKNOWN, np.inf, tight), baseline.level.sudden)
-    return replace(baseline, level=replace(baseline.level, sudden=sudden.astype(np.float32)))
 
 
 def replay(
