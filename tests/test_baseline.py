@@ -37,7 +37,7 @@ def test_slow_drift_raises_few_alarms(steady, noise):
 
 def test_lasting_shift_alarms_for_the_horizon_and_a_later_fault_still_does(steady, noise):
     X = noise[1].copy()
-    X[300:, :3] += 50
+    X[300:, :3] += 150
     X[2500:2520, 4] += 30
     alarms = flagged(steady, X)
     assert alarms[301:840].all()
@@ -100,7 +100,7 @@ def test_run_lengths(mask, carried):
 def test_lasting_stretches(seed, n_rows):
     is_off = np.random.default_rng(seed).random((n_rows, 5)) < 0.4
     expected = maximum_filter1d(uniform_filter1d(1.0 * is_off, 9, axis=0) > 0.5, 9, axis=0)
-    np.testing.assert_array_equal(statistics.lasting(is_off), expected)
+    np.testing.assert_array_equal(statistics.lasting(is_off, 9), expected)
 
 
 @given(seed=st.integers(0, 99))

@@ -156,7 +156,8 @@ def test_each_call_gives_the_same_on_tensors(system, fitted):
     for ours, theirs in zip(found, expected, strict=True):
         assert_same_scores(ours, theirs)
     assert len(incidents) > 4
-    pd.testing.assert_frame_equal(placed_incidents.iloc[:, :-1], incidents.iloc[:, :-1], rtol=1e-4)
+    told = ["start", "end", "severity", "nodes", "metrics", "ending", "urgency"]
+    pd.testing.assert_frame_equal(placed_incidents[told], incidents[told], rtol=1e-4)
 
 
 def test_only_the_scores_leave_the_device(system, fitted):
@@ -198,14 +199,16 @@ def test_scoring_stays_on_the_device_and_never_waits_for_it(system, fitted):
         for chunk in run.advance(model, table, model.schema.match(table), "meta"):
             outputs = chunk.outputs._replace(rows=chunk.outputs.rows.raw)
             assert all(tensor.is_meta for tensor in tree_leaves(outputs))
-    assert set(run.state) > {"baseline", "network", "scales"}
+    assert set(run.state) > {"baseline", "network", "sizing"}
     assert all(tensor.is_meta for tensor in tree_leaves(run.state))
     assert all(t.is_meta for t in tree_leaves(chain.after_gap(run.state, 5, model.horizon)))
 
 
 def test_batches_are_drawn_on_the_device_without_waiting_for_it():
     deviation, scale = torch.empty(300, 2, 3, device="meta"), np.ones((2, 3), np.float32)
-    batches = Batches(deviation, scale, np.arange(300) // 50, True, 16, np.random.default_rng(0))
+    batches = Batches(
+        deviation, deviation[:, 0], scale, np.arange(300) // 50, True, 16, np.random.default_rng(0)
+    )
     assert all(tensor.is_meta for tensor in batches.draw())
 
 

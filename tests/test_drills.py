@@ -169,7 +169,10 @@ def test_the_first_weekend_is_quiet():
 
 
 def test_half_a_day_of_history_is_enough_to_see_lost_traffic():
-    OnCall(12).is_paged_once_for_each(Fault("gateway", 20, 1, REQUESTS, 0.1))
+    fault = Fault("gateway", 20, 1, REQUESTS, 0.1)
+    (page,) = OnCall(12, params={"graph": GRAPH}).pages(fault).itertuples()
+    assert (page.urgency, page.nodes[0]) == ("page", "gateway")
+    assert fault.start <= page.start <= fault.start + pd.Timedelta("10min")
 
 
 def test_services_that_scale_to_zero_may_stop():

@@ -158,8 +158,8 @@ def test_what_was_already_off_is_blamed_less_however_the_rows_arrive(detector, c
     familiar = stream.incident.explanation.metrics[series]
     assert familiar == pytest.approx(detector.explain(X, X.index[35]).metrics[series], rel=1e-3)
     new = detector.explain(X[35:]).metrics[series]
-    # A mean with a span of 14 rows has come 63% of the way after seven.
-    assert familiar / new == pytest.approx(1 - 0.63 * constants.FAMILIAR_DISCOUNT, abs=0.07)
+    # A mean with a span of 14 rows has come 63% of the way after seven, and it held for less long.
+    assert 1 - 0.63 * constants.FAMILIAR_DISCOUNT < familiar / new < 0.7
 
 
 def test_no_incident_gives_an_empty_frame(detector, calm):

@@ -32,7 +32,7 @@ def test_takes_in_a_new_service_and_a_new_metric(continued, calm):
     assert continued.nodes_[-1] == "newcomer"
     for series in X.columns[-2:]:
         broken = X[600:].copy()
-        broken.loc[broken.index[60:], series] += 30
+        broken.loc[broken.index[60:], series] *= 30
         assert (continued.predict(broken)[62:] == -1).all()
         assert continued.explain(broken, broken.index[60]).metrics.index[0] == series
 

@@ -47,8 +47,12 @@ def test_an_outage_opens_and_closes_once_and_names_the_culprit(detector, calm):
     for time, row in X.iterrows():
         stream.update(row)
         events += [(time, event) for event in stream.events]
-    (opened_at, opened), (_, closed) = events
-    assert (opened.status, closed.status) == ("opened", "closed")
+    assert [(event.status, event.urgency) for _, event in events] == [
+        ("opened", "notice"),
+        ("escalated", "page"),
+        ("closed", "page"),
+    ]
+    (opened_at, opened), _, (_, closed) = events
     assert opened.start == X.index[40]
     assert opened_at == X.index[41]
     assert opened.nodes[0] == closed.nodes[0] == "storage-06"

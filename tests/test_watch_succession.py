@@ -47,7 +47,11 @@ def streamed(detector, frame, **options):
 
 def story(stream, frame):
     stream.update(frame)
-    return [(event.status, event.nodes[0], event.start) for event in stream.events]
+    return [
+        (event.status, event.nodes[0], event.start)
+        for event in stream.events
+        if event.status != "escalated"
+    ]
 
 
 def test_the_latest_row_is_that_of_the_batch(old):
@@ -106,7 +110,9 @@ def test_a_fault_in_a_new_service_opens_at_the_change(old, new):
     frame = system(mail=(380, 420))
     stream = streamed(new, frame[300:400])
     stream.take_over(streamed(old, frame[300:400]))
-    assert [(event.status, event.nodes) for event in stream.events] == [("opened", ["mail"])]
+    assert [
+        (event.status, event.nodes) for event in stream.events if event.status != "escalated"
+    ] == [("opened", ["mail"])]
 
 
 def test_a_refusal_changes_nothing(old, new):

@@ -64,7 +64,7 @@ class Claims:
         fresh = self._evidence_in(~self.is_taken)
         if fresh.max() > self._bar:
             return self._host_of(fresh, begin)
-        if any(claim.shows for claim in self.all):
+        if any(claim.shows or (claim.is_open and claim.episode.is_urgent) for claim in self.all):
             return None
         if all(c.episode.quiet_steps and c.held.max() <= fresh.max() for c in self.all):
             return self._host_of(fresh, begin)

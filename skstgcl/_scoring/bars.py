@@ -50,10 +50,13 @@ def least_harm(system: System, baseline: Baseline) -> np.ndarray:
     """(duration, metric, node): what it takes to page, and infinite where nothing does."""
     rows, kinds = _rows(system), system.kind_grid
     harm = column("least_harm", kinds) * _least(rows, constants.LONG_MINUTES, system, baseline)
-    harm[:, system.is_inner_traffic] *= constants.INNER_TRAFFIC_FACTOR
+    factor = np.where(system.is_inner_traffic, constants.INNER_TRAFFIC_FACTOR, 1)
+    harm *= factor
     # Use with no known limit pages only while it climbs.
     harm[:, (kinds == SPACE) & (baseline.transform.ceiling == 0)] = np.inf
-    has_lasted = (system.clock.minutes_in(rows) >= column("patience", kinds)) & (rows > 1)
+    minutes = system.clock.minutes_in(rows)
+    patience = (factor * column("patience", kinds)).clip(max=minutes.max())
+    has_lasted = (minutes >= patience) & (rows > 1)
     return np.where(has_lasted, harm, np.inf).astype(np.float32)
 
 

@@ -27,7 +27,9 @@ class Measuring:
     def __init__(self, system: System, baseline: Baseline, predictor: Predictor) -> None:
         self.baseline = baseline
         load = Load(system.kind_grid, predictor.neighbours, predictor.elasticity)
-        self.excess = Excess(system.kind_grid, load, system.may_stop, predictor.scale)
+        self.excess = Excess(
+            system.kind_grid, load, system.may_stop, predictor.scale, baseline.seasonality
+        )
 
 
 class Judging:

@@ -81,7 +81,7 @@ _NAMES = [  # the first that matches whole words decides
     (HEADROOM, f"({_LEFT}) (\\w+ )?({_STORE})|({_STORE}|budget)( \\w+)? ({_LEFT})|headroom"),
     (HEADROOM, "idle (connections?|conns?|workers)|(connections?|conns?|pool|workers) idle"),
     (UNKNOWN, f"{_LEFT}|idle|budget|un|credits?|hits"),
-    (TRAFFIC, f"({_TIME})( (milli)?seconds| ms)? count"),
+    (TRAFFIC, f"({_TIME})( (milli)?seconds| ms| sample)? count"),
     (UNKNOWN, f"({_TIME})( (milli)?seconds| ms) (sum|total)"),
     (RESOURCE, "(gc|garbage collection)( \\w+)? (time|duration|pauses?|seconds)|disk queue"),
     (LATENCY, _TIME),
@@ -94,7 +94,7 @@ _NAMES = [  # the first that matches whole words decides
     ),
     (
         RESOURCE,
-        "cpu|cpuutilization|iops|io|iowait|throttled|load ?(1|5|15|average|avg)|pressure|busy"
+        "cpu|cpuutilization|iops|io|iowait|throttled|load ?(1|5|15|average|avg)|(?<!memory )pressure|busy"
         "|(disk|volume) (reads?|writes?|written|utili[sz]ation|ops|operations)|swap (in|out)"
         "|(allocs?|allocated|mallocs|frees) (bytes )?total",
     ),
