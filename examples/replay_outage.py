@@ -14,5 +14,6 @@ stream, margin = detector.stream(), pd.Timedelta("40min")
 for time, row in data.test[outage.start - margin : outage.end + margin].iterrows():
     stream.update(row)
     for incident in stream.events:
-        print(f"\n{time:%H:%M} incident {incident.status}; culprit: {incident.nodes[0]}")
+        print(f"\n{time:%H:%M} {incident.urgency} {incident.status}; culprit: {incident.nodes[0]}")
+        print(incident.summary)
         print(incident.explanation.details.head(3).to_string(float_format="{:.1f}".format))

@@ -1,5 +1,6 @@
 """The paper's baselines, for comparison."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -60,7 +61,7 @@ class BaselineDetector(AdaptiveSTGraphDetector):
         window_length: int = 16,
         n_heads: int = 4,
         contamination: str | float = "auto",
-        graph: pd.DataFrame | None = None,
+        graph: pd.DataFrame | Sequence[tuple[str, str]] | None = None,
         n_nodes: int | None = None,
         device: str = "auto",
         random_state: Any = None,

@@ -6,7 +6,7 @@ __lazy_modules__ = [
     "skstgcl._training.net",
 ]
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +17,9 @@ from sklearn.utils.validation import check_is_fitted
 from skstgcl._base import PanelDetector
 from skstgcl._incidents.explanation import Explanation, explain, totals_of_span
 from skstgcl._incidents.incident import leading_nodes, list_incidents
+from skstgcl._incidents.inquiry import why_no_page
 from skstgcl._incidents.tracker import Tracker
+from skstgcl._incidents.windows import windows_in_rows
 from skstgcl._scoring import readouts
 from skstgcl._scoring.chunk import Chunk
 from skstgcl._scoring.devices import choose_device
@@ -53,9 +55,9 @@ class AdaptiveSTGraphDetector(PanelDetector):
     contamination : "auto" or float, default="auto"
         "auto" sets the threshold for ``false_alarm_rate``. A float in (0, 0.5] is the share of
         the training rows to flag.
-    graph : frame, optional
-        Known calls, from ``source`` to ``target``. A prior for the learned graph and a guide for
-        blame. It may name services that have no metrics.
+    graph : frame or list of (caller, callee) pairs, optional
+        Known calls; in a frame, from ``source`` to ``target``. A prior for the learned graph and a
+        guide for blame. It may name services that have no metrics.
     n_nodes : int, optional
         Reads columns whose names carry no service as this many nodes, node after node. By
         default each such column is a node.
@@ -69,9 +71,10 @@ class AdaptiveSTGraphDetector(PanelDetector):
     hidden_channels : int, default=16
         The width of each service's state in the network, 1 to 1024.
     metric_kinds : "auto", dict or None, default="auto"
-        What each metric measures, which decides the direction in which it alarms: "latency",
-        "errors", "success", "capacity", "traffic", "resource" or "unknown". "auto" reads the
-        names, a dict from metric to kind overrides some of them, and None makes all unknown.
+        What each metric measures, which decides the direction in which it alarms and whether it
+        can page: "latency", "errors", "success", "capacity", "traffic", "resource", "space",
+        "headroom", "backlog", "hit_ratio" or "unknown". "auto" reads the names, a dict from metric
+        to kind overrides some of them, and None makes all unknown.
     scale_to_zero : list of str, optional
         Services that may go silent, or lose their traffic and replicas, without an alarm.
     false_alarm_rate : str, timedelta or float, default="7D"
@@ -141,7 +144,7 @@ class AdaptiveSTGraphDetector(PanelDetector):
         window_length: int = 16,
         n_heads: int = 4,
         contamination: str | float = "auto",
-        graph: pd.DataFrame | None = None,
+        graph: pd.DataFrame | Sequence[tuple[str, str]] | None = None,
         n_nodes: int | None = None,
         device: str = "auto",
         random_state: Any = None,
@@ -242,7 +245,9 @@ class AdaptiveSTGraphDetector(PanelDetector):
         chunks = self._chunks(table.head(span.stop), match)
         return explain(self._model, totals_of_span(self._model, chunks, span), table.index.take)
 
-    def incidents(self, X: Any, *, min_duration: Any = 2, cooldown: Any = 10) -> pd.DataFrame:
+    def incidents(
+        self, X: Any, *, min_duration: Any = 2, cooldown: Any = 10, maintenance: Any = None
+    ) -> pd.DataFrame:
         """Join flagged rows into incidents.
 
         An incident has at least ``min_duration`` of flagged rows, and ends when more than
@@ -250,12 +255,43 @@ class AdaptiveSTGraphDetector(PanelDetector):
 
         Faults in different services that begin apart are separate incidents, and may overlap.
 
+        ``maintenance`` gives windows of planned work, in which their services open no incident: a
+        frame with ``start``, ``end`` (inclusive) and optionally ``services``, or a list of such
+        tuples. A window with no services holds for all.
+
         The columns are ``start`` and ``end`` (inclusive), ``severity``, the leading ``nodes`` and
-        ``metrics``, ``ongoing``, ``ending`` and ``changes``, as in ``streaming.Incident``.
+        ``metrics``, ``ongoing``, ``ending``, ``changes``, ``urgency`` ("page" or "notice"),
+        ``time_left`` and ``summary``, as in ``streaming.Incident``.
         """
         table, match = self._read(X)
         tracker = self._tracker(min_duration, cooldown)
+        tracker.windows = windows_in_rows(maintenance, self._model.schema.nodes, table)
         return list_incidents(self._model, tracker, self._chunks(table, match), table.index)
+
+    def why_no_page(
+        self,
+        X: Any,
+        service: Any,
+        start: Any = None,
+        end: Any = None,
+        *,
+        min_duration: Any = 2,
+        cooldown: Any = 10,
+        maintenance: Any = None,
+    ) -> str:
+        """Say what was seen of a service from ``start`` to ``end``, and what held a page back.
+
+        The sentence begins with "Too small", "Too brief", "Too few requests", "Explained by load",
+        "A harmless kind", "Accepted", "In maintenance" or "Not scored", or else says that there
+        was a page. The span is as for ``explain``, and the rest as for ``incidents``.
+        """
+        table, match = self._read(X)
+        span, tracker = require_rows(table.index, start, end), self._tracker(min_duration, cooldown)
+        tracker.windows = windows_in_rows(maintenance, self._model.schema.nodes, table)
+        chunks, stamps = self._chunks(table.head(span.stop), match), np.arange(span.stop)
+        return why_no_page(
+            self._model, tracker, chunks, stamps, span.start, service, table.index.take
+        )
 
     def leading_nodes(self, X: Any) -> pd.Series:
         """For each flagged row, the node that its incident blames so far; None for the others."""
@@ -263,10 +299,15 @@ class AdaptiveSTGraphDetector(PanelDetector):
         tracker = self._tracker(2, 10)
         return leading_nodes(self._model, tracker, self._chunks(table, match), table.index)
 
-    def stream(self, *, min_duration: Any = 2, cooldown: Any = 10) -> Stream:
+    def stream(
+        self, *, min_duration: Any = 2, cooldown: Any = 10, maintenance: Any = None
+    ) -> Stream:
         """Start scoring rows as they arrive. The arguments are as for ``incidents``."""
         check_is_fitted(self)
-        return Stream(self._model, self._tracker(min_duration, cooldown), check_device(self.device))
+        tracker = self._tracker(min_duration, cooldown)
+        stream = Stream(self._model, tracker, check_device(self.device))
+        stream.maintenance = maintenance
+        return stream
 
     @property
     def metric_kinds_(self) -> dict[Any, str]:

@@ -1,18 +1,20 @@
 """Scoring rows as they arrive."""
 
 import copy
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from skstgcl import _migration, _saving
+from skstgcl._incidents import inquiry, maintenance, windows
 from skstgcl._incidents.explanation import Explanation
 from skstgcl._incidents.incident import Incident, report
 from skstgcl._incidents.succession import Renumbering, succeed
-from skstgcl._incidents.tracker import Episode, Status, Tracker
+from skstgcl._incidents.tracker import Episode, Event, Tracker
 from skstgcl._scoring import chain
 from skstgcl._scoring.devices import choose_device
 from skstgcl._scoring.model import Model
@@ -67,7 +69,7 @@ class Stream:
         self.unscored: list[Hashable] = []
         self._model, self._tracker, self._device = model, tracker, device
         self._run = Run()
-        self._events: list[tuple[Status, Episode]] = []
+        self._events: list[Event] = []
         self._last_seen = np.full(len(model.schema.nodes), -1)
         self.last_score = float("nan")
         self._evidence = np.full(len(model.schema.nodes), np.nan)  # in the latest row
@@ -83,13 +85,14 @@ class Stream:
         """
         table = read_rows(rows)
         self._check_time(table)
+        windows.require_same_stamps(self._tracker.windows, table)
         match = self._match(table)
         numbers = np.arange(self.n_rows, self.n_rows + len(table.values))
         stamps = numbers if table.instants is None else table.instants
 
         run, tracker, last_seen = copy.copy(self._run), copy.copy(self._tracker), self._last_seen
         scores, leaders = [], []
-        events: list[tuple[Status, Episode]] = []
+        events: list[Event] = []
         device = choose_device(self._device, must_exist=False)
         for chunk in run.advance(self._model, table, match, device):
             scores.append(chunk.scores)
@@ -136,7 +139,7 @@ class Stream:
 
     @property
     def events(self) -> list[Incident]:
-        """The incidents that opened or closed in the latest update, in order."""
+        """The incidents that opened, escalated or closed in the latest update, in order."""
         return [report(status, e, self._model, self._label) for status, e in self._events]
 
     @property
@@ -148,6 +151,28 @@ class Stream:
     def incident(self) -> Incident | None:
         """The most severe of the incidents that are open now."""
         return max(self.incidents, key=lambda incident: incident.severity, default=None)
+
+    @property
+    def maintenance(self) -> pd.DataFrame:
+        """The maintenance windows, with ``start``, ``end`` and ``services``.
+
+        Assign windows, in any form that ``incidents`` takes, to replace them from the next row on.
+        """
+        rows = []
+        for window in self._tracker.windows:
+            stamps = np.array([window.first, window.last])
+            edges = _times(stamps, self._window_zone) if window.is_time else stamps.tolist()
+            rows.append([*edges, window.services and list(window.services)])
+        return pd.DataFrame(rows, columns=["start", "end", "services"])
+
+    @maintenance.setter
+    def maintenance(self, planned: Any) -> None:
+        self._tracker = replace(self._tracker, windows=self._read_windows(planned))
+
+    def plan_maintenance(self, start: Any, end: Any, services: Any = None) -> None:
+        """Add a maintenance window for a service, a list of them, or by default all."""
+        added = self._read_windows([(start, end, services)])
+        self._tracker = replace(self._tracker, windows=self._tracker.windows + added)
 
     def accept(self, incident: Incident) -> None:
         """Close an open incident, and take the present state of its series as the new normal.
@@ -168,7 +193,8 @@ class Stream:
         First update this stream with the rows up to the same timestamp: at least a few dozen, and
         from before any open incident began. The open incidents of ``previous`` then stay open with
         their start and blame, and what it had come to take for normal stays normal. Only series
-        that it did not score can open an incident here, which ``events`` then holds.
+        that it did not score can open an incident here, which ``events`` then holds. The
+        maintenance windows of ``previous`` are added to this stream's.
 
         ``previous`` does not change, and after an error this stream does not either.
         """
@@ -179,9 +205,11 @@ class Stream:
             )
         renumbering = Renumbering.between(previous._model, self._model)
         tracker, opened, settled = succeed(previous._tracker, self._tracker, renumbering)
+        is_excused = _carry_maintenance(previous._tracker, tracker, renumbering)
+        opened = [e for e in opened if any(e is kept for kept in tracker.episodes)]
         state = self._run.state
         for episode, cells in settled:
-            state = chain.accept(self._model, state, cells, episode.latest)
+            state = chain.accept(self._model, state, cells & ~is_excused, episode.latest)
         self._run, self._tracker = replace(self._run, state=state), tracker
         self._events = [("opened", episode) for episode in opened]
 
@@ -191,6 +219,23 @@ class Stream:
         names, numbers = self._model.schema.node_order()
         is_silent = self._last_seen[numbers] < max(self.n_rows - _SILENT_AFTER, 0)
         return names[is_silent].tolist() if self.n_rows else []
+
+    @property
+    def _window_zone(self) -> str | int | None:
+        return self._zone if self.n_rows else self._model.clock.zone
+
+    def _read_windows(self, planned: Any) -> list[windows.Window]:
+        return windows.read_windows(planned, self._model.schema.nodes, self._window_zone)
+
+    def _why_no_page(self, rows: pd.DataFrame, service: Any, accepted: Collection[Any]) -> str:
+        """As the detector's, for rows that would come next. The stream does not take them."""
+        table, device = read_rows(rows), choose_device(self._device, must_exist=False)
+        assert table.instants is not None
+        chunks = copy.copy(self._run).advance(self._model, table, self._match(table), device)
+        tracker, label = copy.copy(self._tracker), partial(_times, zone=describe_zone(table.index))
+        return inquiry.why_no_page(
+            self._model, tracker, chunks, table.instants, 0, service, label, accepted
+        )
 
     def _episode_of(self, incident: Incident) -> Episode:
         """It may have been reported rows ago. Several that start in one row differ in services."""
@@ -228,10 +273,7 @@ class Stream:
             )
 
     def _label(self, stamps: np.ndarray) -> pd.Index:
-        if self._run.last_instant is None:
-            return pd.Index(stamps)
-        times = pd.DatetimeIndex(stamps.astype("datetime64[ns]"))
-        return times if self._zone is None else to_zone(times.tz_localize("UTC"), self._zone)
+        return pd.Index(stamps) if self._run.last_instant is None else _times(stamps, self._zone)
 
     def __copy__(self) -> "Stream":
         """A twin that can go its own way. ``update`` replaces the state, and never writes to it."""
@@ -259,3 +301,23 @@ class Stream:
         self._events = [(status, _saving.from_plain(Episode, e)) for status, e in state["events"]]
         self.n_rows, self._last_seen, self._zone, self.unscored = state["position"]
         self.last_score, self._evidence = state.get("latest", (self.last_score, self._evidence))
+
+
+def _times(stamps: np.ndarray, zone: str | int | None) -> pd.DatetimeIndex:
+    times = pd.DatetimeIndex(stamps.astype("datetime64[ns]"))
+    return times if zone is None else to_zone(times.tz_localize("UTC"), zone)
+
+
+def _carry_maintenance(old: Tracker, new: Tracker, renumbering: Renumbering) -> np.ndarray:
+    """Return the services whose evidence ``old`` holds back, and so has not taken for normal."""
+    new.windows = [window for window in old.windows if window not in new.windows] + new.windows
+    nothing = maintenance.Excused.nothing(renumbering.new)
+    if not old.excused:
+        return nothing.rows_left > 0
+    new.excused = maintenance.Excused(
+        renumbering.array(old.excused.rows_left, nothing.rows_left),
+        renumbering.array(old.excused.harm, nothing.harm),
+    )
+    is_excused, starts = new.excused.rows_left > 0, {e.first_stamp for e in old.episodes}
+    new.episodes = [e for e in new.episodes if e.first_stamp in starts or not is_excused[e.leader]]
+    return is_excused

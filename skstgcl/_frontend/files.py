@@ -6,7 +6,7 @@ import os
 import pickle
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -100,11 +100,12 @@ def load_state(path: Path, command: str) -> dict[str, Any] | None:
     return saved["state"]
 
 
-def read_columns(file: Path, names: list[str]) -> pd.DataFrame:
+def read_columns(file: Path, names: list[str], optional: Collection[str] = ()) -> pd.DataFrame:
     """Text columns of a small CSV that a person wrote."""
     try:
         table = pd.read_csv(file, sep=None, engine="python", dtype=str, encoding="utf-8-sig")
-        table = table.rename(columns=lambda name: name.strip().lower())[names]
+        table = table.rename(columns=lambda name: name.strip().lower())
+        table = table[[*names, *(name for name in optional if name in table)]]
         return table.dropna(how="all").apply(lambda cells: cells.str.strip())
     except (ValueError, KeyError, csv.Error):
         raise ValueError(f"{file} must be a CSV with the columns {' and '.join(names)}.") from None

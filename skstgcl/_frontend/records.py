@@ -12,6 +12,9 @@ def incident_as_json(incident: Incident, **first: Any) -> str:
     record = first | {
         "start": incident.start.isoformat(),
         "end": incident.end.isoformat(),
+        "urgency": incident.urgency,
+        "summary": incident.summary,
+        "seconds_left": None if incident.time_left is None else incident.time_left.total_seconds(),
         "severity": round(incident.severity, 4),
         "services": incident.nodes,
         "metrics": [{"service": node, "metric": metric} for node, metric in incident.metrics],

@@ -10,13 +10,19 @@ import pandas as pd
 from skstgcl import _constants as constants
 from skstgcl._incidents.explanation import Explanation, Labeller, explain
 from skstgcl._incidents.severity import severity
-from skstgcl._incidents.tracker import Episode, Status, Tracker
+from skstgcl._incidents.summary import circumstances, headline
+from skstgcl._incidents.tracker import Change, Episode, Status, Tracker
 from skstgcl._scoring.chunk import Chunk
 from skstgcl._scoring.model import Model
 
 _MOST_LEADING = 3
 
-Ending = Literal["recovered", "new normal"]
+_COLUMNS = (
+    *("start", "end", "severity", "nodes", "metrics", "ongoing", "ending", "changes"),
+    *("urgency", "time_left", "summary"),
+)
+
+Ending = Literal["recovered", "new normal", "maintenance"]
 
 
 @dataclass(frozen=True)
@@ -33,12 +39,17 @@ class Incident:
         The harm at its worst, where 1 is one service's work lost entirely.
     explanation : Explanation
         Blame, from its rows so far.
-    ending : {"recovered", "new normal", None}
-        How it ended, once it is closed.
+    ending : {"recovered", "new normal", "maintenance", None}
+        How it ended, once it is closed. A maintenance window closes its services' incidents.
     urgency : {"page", "notice"}
         A page does harm, and should wake someone. A notice is unusual, and worth a look tomorrow.
     time_left : Timedelta or None
         From ``end`` until a disk, a heap or a pool runs out, where its limit is known.
+    headline : str
+        What is wrong, in the metric's unit, against what was expected.
+    summary : str
+        The headline, then since when, why it is urgent, the second suspect and the callers that
+        suffer. It is for people, and its wording may change in any release.
 
     Examples
     --------
@@ -66,6 +77,13 @@ class Incident:
     ending: Ending | None = None
     urgency: Literal["page", "notice"] = "page"
     time_left: pd.Timedelta | None = None
+    headline: str = ""
+    summary: str = ""
+
+    @property
+    def ongoing(self) -> bool:
+        """Whether it is still open."""
+        return self.status != "closed"
 
     @property
     def nodes(self) -> list[Any]:
@@ -90,56 +108,48 @@ class Incident:
         )
 
 
-def report(status: Status, episode: Episode, model: Model, label: Labeller) -> Incident:
+def report(change: Change, episode: Episode, model: Model, label: Labeller) -> Incident:
     start, end = label(np.array([episode.first_stamp, episode.last_stamp])).tolist()
     minutes_left = model.clock.minutes_in(episode.rows_left)
-    ending: Ending = "new normal" if episode.is_unchanged else "recovered"
+    endings: dict[Change, Ending] = {
+        "closed": "new normal" if episode.is_unchanged else "recovered",
+        "suspended": "maintenance",
+    }
+    explanation = explain(model, episode.totals, label, episode.is_foreign)
+    what = headline(model, episode, explanation)
+    forecast = np.inf if change in endings else minutes_left
     return Incident(
-        status,
+        "closed" if change == "suspended" else change,
         start,
         end,
         severity(model, episode.totals, episode.has_owned),
-        explain(model, episode.totals, label, episode.is_foreign),
-        ending=ending if status == "closed" else None,
+        explanation,
+        ending=endings.get(change),
         urgency="page" if episode.is_urgent else "notice",
         time_left=pd.Timedelta(minutes=round(minutes_left)) if minutes_left < np.inf else None,
+        headline=what,
+        summary=f"{what}. {circumstances(model, episode, explanation, start, forecast)}",
     )
 
 
 def list_incidents(
     model: Model, tracker: Tracker, chunks: Iterable[Chunk], index: pd.Index
 ) -> pd.DataFrame:
-    def record(status: Status, episode: Episode) -> tuple[Any, ...]:
-        i = report(status, episode, model, index.take)
-        facts = (i.start, i.end, i.severity, i.nodes, i.metrics, status == "ongoing")
-        return (episode.first_stamp, *facts, i.ending, i.changes, i.urgency, i.time_left)
+    def record(change: Change, episode: Episode) -> tuple[Any, ...]:
+        incident = report(change, episode, model, index.take)
+        return episode.first_stamp, *(getattr(incident, name) for name in _COLUMNS)
 
+    stamps = np.arange(len(index))
     records = [
-        record(status, episode)
+        record(change, episode)
         for chunk in chunks
-        for status, episode in tracker.follow(chunk, np.arange(chunk.span.start, chunk.span.stop))[
-            0
-        ]
-        if status == "closed"
+        for change, episode in tracker.follow(chunk, stamps[chunk.span])[0]
+        if change in ("closed", "suspended")
     ]
     records += [record("ongoing", episode) for episode in tracker.ongoing]
     types = {"start": index.dtype, "end": index.dtype, "severity": float, "ongoing": bool}
-    return pd.DataFrame(
-        [fields for _, *fields in sorted(records, key=lambda fields: fields[0])],
-        columns=[
-            "start",
-            "end",
-            "severity",
-            "nodes",
-            "metrics",
-            "ongoing",
-            "ending",
-            "changes",
-            "urgency",
-            "time_left",
-        ],
-        dtype=object,
-    ).astype(types)
+    rows = [fields for _, *fields in sorted(records, key=lambda fields: fields[0])]
+    return pd.DataFrame(rows, columns=list(_COLUMNS), dtype=object).astype(types)
 
 
 def leading_nodes(

@@ -5,14 +5,18 @@ from typing import Literal, Self
 
 import numpy as np
 
+from skstgcl._incidents import maintenance
 from skstgcl._incidents.claims import Claims
 from skstgcl._incidents.episode import NO_NODE, Episode
+from skstgcl._incidents.maintenance import Excused
 from skstgcl._incidents.totals import surprise_before
+from skstgcl._incidents.windows import Window
 from skstgcl._scoring.chunk import Chunk
 from skstgcl._scoring.model import Model
 
 Status = Literal["opened", "escalated", "ongoing", "closed"]
-Event = tuple[Status, Episode]
+Change = Status | Literal["suspended"]  # which is closed by a maintenance window
+Event = tuple[Change, Episode]
 
 
 @dataclass
@@ -24,6 +28,8 @@ class Tracker:
     cooldown: int
     before: np.ndarray  # (channel, node): the mean surprise of the last rows
     episodes: list[Episode] = field(default_factory=list)
+    windows: list[Window] = field(default_factory=list)
+    excused: Excused | None = None
 
     @classmethod
     def start(cls, model: Model, offset: float, min_duration: int, cooldown: int) -> Self:
@@ -40,13 +46,19 @@ class Tracker:
         return episode.calm_rows <= self.cooldown
 
     def follow(self, chunk: Chunk, stamps: np.ndarray) -> tuple[list[Event], np.ndarray]:
-        """Return the incidents that open or close, and the node that leads each flagged row."""
+        """Return the incidents that change, and the node that leads each flagged row."""
         events: list[Event] = []
         leaders = [NO_NODE] * len(stamps)
         if self.episodes and chunk.steps[0] > chunk.model.horizon:
             events += [("closed", episode) for episode in self.ongoing]
             self.episodes = []
+        is_planned = maintenance.planned_in(self.windows, stamps, chunk.model)
+        if has_work := bool(self.excused or is_planned.any()):
+            chunk = maintenance.with_own_evidence(chunk)
         for row, is_flagged in enumerate((chunk.scores < self.offset).tolist()):
+            if has_work and (self.excused or is_planned[row].any()):
+                events += self._excuse(chunk, row, is_planned[row])
+                is_flagged = bool(chunk.scores[row] < self.offset)
             if is_flagged or self.episodes:
                 stamp = int(stamps[row])
                 claims = self._share_out(chunk, row, stamp, is_flagged)
@@ -55,6 +67,15 @@ class Tracker:
                     leaders[row] = self._leader(chunk.services[row])
         self.before = surprise_before(self.before, chunk, len(stamps))
         return events, np.array(leaders)
+
+    def _excuse(self, chunk: Chunk, row: int, is_planned: np.ndarray) -> list[Event]:
+        """Close the incidents of the services in a window, and hold back their evidence."""
+        events: list[Event] = [("suspended", e) for e in self.ongoing if is_planned[e.leader]]
+        self.episodes = [e for e in self.episodes if not is_planned[e.leader]]
+        pages = [self.owned_by(episode) for episode in self.ongoing if episode.is_urgent]
+        is_paging = np.any([np.zeros(self.before.shape, bool), *pages], axis=0)
+        self.excused = maintenance.excuse(chunk, row, is_planned, is_paging, self.excused)
+        return events
 
     def _share_out(self, chunk: Chunk, row: int, stamp: int, is_flagged: bool) -> Claims:
         """Decide which episodes show in the row, what each owns, and whether one begins."""

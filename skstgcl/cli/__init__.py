@@ -18,9 +18,11 @@ _MODULES = {
     "backtest": "_backtesting",
     "demo": "_demo",
     "fit": "_fitting",
+    "maintenance": "_watching",
     "report": "_reporting",
     "score": "_scoring",
     "watch": "_watching",
+    "why": "_asking",
 }
 
 

@@ -66,8 +66,8 @@ _PARAMETERS: dict[str, dict[str, Any]] = {
     "metric_kinds": {
         "type": _kinds,
         "metavar": "METRIC=KIND,...",
-        "help": "latency, errors, success, capacity, traffic, resource or unknown, where a name "
-        "misleads; none makes all unknown",
+        "help": "latency, errors, success, capacity, traffic, resource, space, headroom, backlog, "
+        "hit_ratio or unknown, where a name misleads; none makes all unknown",
     },
     "scale_to_zero": _names("services that may stop without an alarm"),
     "drift_horizon": _SPAN | {"help": "after which a shift is the new normal (default: 1D)"},
@@ -108,19 +108,21 @@ def make_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"skstgcl {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
-    watch, backtest, accept, fit, score, report, demo = (
+    watch, backtest, accept, maintenance, fit, score, report, why, demo = (
         commands.add_parser(name, help=text, description=f"{text[0].upper()}{text[1:]}.")
         for name, text in [
             ("watch", "score a Prometheus server's metrics live, and export the incidents"),
             ("backtest", "list what a watcher would have paged for in the server's history"),
             ("accept", "have a watcher take an open incident as the new normal"),
+            ("maintenance", "tell a watcher of planned work, for which it must not page"),
             ("fit", "learn what is normal from a file of metrics, or from Prometheus"),
             ("score", "print each row's score as CSV, or the incidents as JSON lines"),
             ("report", "write one HTML page with the incidents and their causes"),
+            ("why", "say why a service did not page in a span of time"),
             ("demo", "simulate a system, then fit, score and report on it"),
         ]
     )
-    for command in (watch, backtest, accept):
+    for command in (watch, backtest, accept, maintenance):
         default = {"nargs": "?", "default": _CONFIG, "help": f"default: {_CONFIG}"}
         command.add_argument("config", metavar="CONFIG", type=Path, **default)  # type: ignore[arg-type]
     watch.add_argument("--check", action="store_true", help="try the queries once, and exit")
@@ -136,13 +138,33 @@ def make_parser() -> argparse.ArgumentParser:
         "--incidents", type=Path, metavar="CSV", help="known incidents, in columns start and end"
     )
     accept.add_argument("incident", metavar="SERVICE", help="the service to blame, or the id")
+    maintenance.add_argument(
+        "--services", default=[], **_names("separated by commas; default: all")
+    )
+    maintenance.add_argument("--start", metavar="TIME", help="default: now")
+    ending = maintenance.add_mutually_exclusive_group()
+    ending.add_argument(
+        "--end",
+        metavar="TIME",
+        help="or a duration, such as 2h; without it, the windows are listed",
+    )
+    ending.add_argument("--cancel", action="store_true", help="end the windows now, later ones too")
 
-    for command in (score, report):
+    for command in (score, report, why):
         command.add_argument("model", metavar="MODEL", type=Path, help="a trusted file from fit")
         command.add_argument("--device", **_DEVICE)
+        command.add_argument(
+            "--maintenance",
+            type=Path,
+            metavar="CSV",
+            help="planned work, in columns start, end and optionally service",
+        )
         _add_group(command, "joining", _JOINING, "incidents")
-    for command in (fit, score, report):
-        forms = "CSV, TSV, Parquet, Prometheus's JSON, or a watcher's .toml to query the server"
+    for command in (fit, score, report, why):
+        forms = (
+            "CSV, TSV or Parquet; an export of Prometheus, VictoriaMetrics, CloudWatch, Graphite "
+            "or Zabbix; or a watcher's .toml to query the server"
+        )
         command.add_argument("file", metavar="FILE", type=Path, help=forms)
         note = None if command is fit else "The default is to read it as the training file was."
         _add_group(command, "reading", READING_OPTIONS, "reading FILE", note)
@@ -166,6 +188,9 @@ def make_parser() -> argparse.ArgumentParser:
     score.add_argument(
         "--state", type=Path, metavar="PATH", help="a file in which one run leaves off for the next"
     )
+    why.add_argument("service", metavar="SERVICE", help="the one that should have paged")
+    why.add_argument("since", metavar="START", help="such as '2026-01-08 22:00'")
+    why.add_argument("until", metavar="END", nargs="?", help="default: the last row")
     return parser
 
 

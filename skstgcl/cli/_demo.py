@@ -37,6 +37,12 @@ def demo(output: Path) -> None:
         found = incidents[(incidents.start <= fault.end) & (incidents.end >= fault.start)]
         matched.update(found.index)
         truth = f"{fault.start:%H:%M}-{fault.end:%H:%M} {fault.kind} in {fault.culprit}"
-        told = [f"{i.start:%H:%M}-{i.end:%H:%M} blames {i.nodes[0]}" for i in found.itertuples()]
+        told = [
+            f"{i.start:%H:%M}-{i.end:%H:%M} {i.urgency} blames {i.nodes[0]}"
+            for i in found.itertuples()
+        ]
         print(f"{truth:<42}{'; '.join(told) or 'missed'}")
-    print(f"false incidents: {len(incidents) - len(matched)}")
+    n_false = incidents.urgency.drop(index=list(matched)).value_counts()
+    print(f"false pages: {n_false.get('page', 0)}, other notices: {n_false.get('notice', 0)}")
+    if len(pages := incidents[incidents.urgency == "page"]):
+        print(f"\nThe worst page reads:\n{pages.summary[pages.severity.idxmax()]}")

@@ -78,6 +78,14 @@ def read_spans(file: Path) -> pd.DataFrame:
     return spans.astype(object).map(lambda text: t if (t := pd.Timestamp(text)).tz else text)
 
 
+def read_maintenance(file: Path | None) -> list[tuple[Any, ...]]:
+    """A line with no service holds for all."""
+    if file is None:
+        return []
+    table = read_columns(file, ["start", "end"], optional=["service", "services"])
+    return [(*line[:2], line[2] if line[2:] else None) for line in table.itertuples(index=False)]
+
+
 def _read_export(file: Path, **reading: Any) -> pd.DataFrame:
     try:
         return read_metrics(file, **reading)

@@ -11,7 +11,7 @@ from skstgcl._frontend import files
 from skstgcl._frontend.records import incident_as_json
 from skstgcl.cli._formats import SCORE_HEADER, scores_as_csv
 from skstgcl.cli._imports import import_network
-from skstgcl.cli._reading import read_rows, source_of
+from skstgcl.cli._reading import read_maintenance, read_rows, source_of
 from skstgcl.cli._storage import check_output, load_model
 from skstgcl.streaming import Stream
 
@@ -24,11 +24,13 @@ def score(
     device: str | None,
     joining: dict[str, Any],
     reading: dict[str, Any],
+    maintenance: Path | None,
 ) -> None:
     source = source_of(file, reading)
     detector = load_model(model, device)
     joining = (source.config.incidents if source else {}) | joining
-    stream = detector.stream(**joining)
+    windows = read_maintenance(maintenance)
+    stream = detector.stream(maintenance=windows, **joining)
     if state is None:
         _print(stream, read_rows(file, source, reading, detector), incidents)
         return
@@ -48,7 +50,7 @@ def score(
                 stream = saved["stream"]
             else:
                 _take_over(stream, saved["stream"], frame[~is_new], state)
-            frame = frame[is_new]
+            stream.maintenance, frame = windows, frame[is_new]
         # Printed first: a run that dies between the two repeats its rows, and loses none.
         _print(stream, frame, incidents)
         sys.stdout.flush()

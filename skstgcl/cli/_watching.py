@@ -1,10 +1,12 @@
-"""``watch`` and ``accept``."""
+"""``watch``, ``accept`` and ``maintenance``."""
 
 import logging
 import signal
 import sys
 import warnings
 from pathlib import Path
+
+import pandas as pd
 
 from skstgcl.watch import control, service
 from skstgcl.watch.check import check as check_queries
@@ -33,3 +35,17 @@ def watch(config: Path, check: bool) -> None:
 
 def accept(config: Path, incident: str) -> None:
     print(control.accept(read_config(config), incident))
+
+
+def maintenance(
+    config: Path, services: list[str], start: str | None, end: str | None, cancel: bool
+) -> None:
+    settings, present = read_config(config), pd.Timestamp.now("UTC")
+    if end is not None:
+        print(control.plan_maintenance(settings, start, end, services, present))
+    elif start is not None or (services and not cancel):
+        raise ValueError("Say when the work ends, as in --end 2h or --end '2026-01-08 23:00'.")
+    elif cancel:
+        print(control.end_maintenance(settings, services, present))
+    else:
+        print(control.list_maintenance(settings, present))

@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Callable, Hashable, Mapping
 from functools import partial
-from operator import methodcaller
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skstgcl._base import PanelDetector
 from skstgcl._incidents.explanation import Explanation
+from skstgcl._incidents.inquiry import node_number
 from skstgcl._migration import upgrade_grouped
 from skstgcl._settings import read_calls, read_rate
 from skstgcl._validation.calls import require_known_node
@@ -146,23 +146,55 @@ class GroupedDetector(MetaEstimatorMixin, PanelDetector):
         """Rank the services and metrics of all groups. Blame does not move between groups."""
         return merge_explanations(self._each(X, "explain", start=start, end=end))
 
-    def incidents(self, X: Any, *, min_duration: Any = 2, cooldown: Any = 10) -> pd.DataFrame:
+    def incidents(
+        self, X: Any, *, min_duration: Any = 2, cooldown: Any = 10, maintenance: Any = None
+    ) -> pd.DataFrame:
         """Each group's incidents, in order of their start, with a ``group`` column."""
-        found = self._each(X, "incidents", min_duration=min_duration, cooldown=cooldown)
+        found = self._each(
+            X, "incidents", min_duration=min_duration, cooldown=cooldown, maintenance=maintenance
+        )
         joined = pd.concat(found, ignore_index=True)
         pairs = zip(self.detectors_, found, strict=True)
         joined["group"] = [group for group, part in pairs for _ in range(len(part))]
         return joined.sort_values("start", kind="stable", ignore_index=True)
 
+    def why_no_page(
+        self,
+        X: Any,
+        service: Any,
+        start: Any = None,
+        end: Any = None,
+        *,
+        min_duration: Any = 2,
+        cooldown: Any = 10,
+        maintenance: Any = None,
+    ) -> str:
+        """Ask the detector of the service's group why it did not page."""
+        detectors, nodes = self._fitted(), list(self._model.group_of)
+        group = self._model.group_of[nodes[node_number(nodes, service)]]
+        return detectors[group].why_no_page(
+            self._split(X).part(group),
+            service,
+            start,
+            end,
+            min_duration=min_duration,
+            cooldown=cooldown,
+            maintenance=self._model.windows_of(group, maintenance),
+        )
+
     def leading_nodes(self, X: Any) -> pd.Series:
         """For each flagged row, the node that the worst group's incident blames; else None."""
         return merge_leaders(*zip(*self._each(X, _leaders_and_margins), strict=True))
 
-    def stream(self, *, min_duration: Any = 2, cooldown: Any = 10) -> GroupedStream:
+    def stream(
+        self, *, min_duration: Any = 2, cooldown: Any = 10, maintenance: Any = None
+    ) -> GroupedStream:
         """Start scoring rows as they arrive, in this process."""
-        start = methodcaller("stream", min_duration=min_duration, cooldown=cooldown)
-        streams = {group: start(detector) for group, detector in self._fitted().items()}
-        return GroupedStream(self._model, streams)
+        joining = {"min_duration": min_duration, "cooldown": cooldown}
+        streams = {group: detector.stream(**joining) for group, detector in self._fitted().items()}
+        stream = GroupedStream(self._model, streams)
+        stream.maintenance = maintenance
+        return stream
 
     def _score_without_labels(self, X: Any, sample_weight: Any) -> float:
         return float(np.mean(self._each(X, "score", sample_weight=sample_weight)))
@@ -208,14 +240,24 @@ class GroupedDetector(MetaEstimatorMixin, PanelDetector):
 
     def _each(self, X: Any, work: str | Callable[..., Any], **options: Any) -> list[Any]:
         """Call a method, or a function of the detector, on each group's columns."""
-        detectors, table = self._fitted(), read_table(X)
-        systems = {group: detector._model.system for group, detector in detectors.items()}
-        split = Split(self._model, systems, table, self._model.schema.match(table))
-        split.warn()
+        detectors, split = self._fitted(), self._split(X)
+
+        def options_of(group: Hashable) -> dict[str, Any]:
+            if "maintenance" not in options:
+                return options
+            return options | {"maintenance": self._model.windows_of(group, options["maintenance"])}
+
         return Parallel(self.n_jobs)(
-            _job(_call, work, detector, split.part(group), options)
+            _job(_call, work, detector, split.part(group), options_of(group))
             for group, detector in detectors.items()
         )
+
+    def _split(self, X: Any) -> Split:
+        table = read_table(X)
+        systems = {group: detector._model.system for group, detector in self.detectors_.items()}
+        split = Split(self._model, systems, table, self._model.schema.match(table))
+        split.warn()
+        return split
 
 
 def _mean_offset(detectors: dict[Hashable, AdaptiveSTGraphDetector]) -> float:

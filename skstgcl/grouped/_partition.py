@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from skstgcl._incidents.windows import listed
 from skstgcl._validation.names import Name
 from skstgcl._validation.schema import ABSENT, Match, Schema
 from skstgcl._validation.table import Table, list_some
@@ -43,6 +44,15 @@ class Partition:
             numbers.setdefault(self.group_of[node], []).append(number)
         cells, names = self.schema.cells, self.schema.series_index
         return {g: (cells[n], names[n].remove_unused_levels()) for g, n in numbers.items()}
+
+    def windows_of(self, group: Hashable, maintenance: Any) -> list[tuple[Any, Any, Any]]:
+        """The maintenance windows that concern the group, with only its own services."""
+        own = {str(node) for node, its_group in self.group_of.items() if its_group == group}
+        windows = [
+            (start, end, services and [name for name in services if name in own])
+            for start, end, services in listed(maintenance, self.group_of)
+        ]
+        return [window for window in windows if window[2] != []]
 
     def part(self, group: Hashable, table: Table, match: Match) -> pd.DataFrame:
         """The group's columns under their plain names. Absent ones are NaN, and so silent."""

@@ -66,6 +66,27 @@ class GroupedStream:
         self._margins = [part - offset for part, offset in zip(scores, self._offsets, strict=True)]
         return merge_scores(scores, self._offsets)
 
+    @property
+    def maintenance(self) -> pd.DataFrame:
+        """As ``Stream.maintenance``. A window has a row for each group whose services it names."""
+        frame = pd.concat([s.maintenance for s in self.streams.values()], ignore_index=True)
+        return frame[~frame.astype(str).duplicated()].reset_index(drop=True)
+
+    @maintenance.setter
+    def maintenance(self, planned: Any) -> None:
+        streams = {group: copy.copy(stream) for group, stream in self.streams.items()}
+        for group, stream in streams.items():
+            stream.maintenance = self._partition.windows_of(group, planned)
+        self.streams = streams
+
+    def plan_maintenance(self, start: Any, end: Any, services: Any = None) -> None:
+        """As ``Stream.plan_maintenance``."""
+        streams = {group: copy.copy(stream) for group, stream in self.streams.items()}
+        for group, stream in streams.items():
+            for window in self._partition.windows_of(group, [(start, end, services)]):
+                stream.plan_maintenance(*window)
+        self.streams = streams
+
     def accept(self, incident: Incident) -> None:
         """As ``Stream.accept``, in the incident's group."""
         streams, leader = self._twins(), incident.nodes[0]
@@ -117,7 +138,7 @@ class GroupedStream:
 
     @property
     def events(self) -> list[Incident]:
-        """The incidents that opened or closed in the latest update, group by group."""
+        """The incidents that opened, escalated or closed in the latest update, group by group."""
         return [event for stream in self.streams.values() for event in stream.events]
 
     @property

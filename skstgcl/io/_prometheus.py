@@ -10,8 +10,9 @@ import pandas as pd
 
 from skstgcl._validation.table import list_some
 from skstgcl.io._counters import COUNTER_NAME
+from skstgcl.io._long import COLUMNS
 from skstgcl.io._options import Options
-from skstgcl.io._replies import COLUMNS, SCRAPED, long_table, read_reply
+from skstgcl.io._replies import SCRAPED, long_table, read_reply
 from skstgcl.io._server import Server
 from skstgcl.io._wide import to_wide
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skstgcl.io._long import COLUMNS as COLUMNS
 from skstgcl.io._long import Series, stack
 from skstgcl.io._names import PLAIN_METRIC, clean
 

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import partial
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
@@ -42,10 +41,15 @@ class Server(requests.Session):
         head, body = self._post(endpoint, form | {"timeout": self.timeout})
         hide = partial(self._hide, head.request.headers.get("Authorization"))
         if head.status_code == 200 or b'"errorType"' in body:
-            with suppress(ValueError, RecursionError):
+            try:
                 if isinstance(reply := json.loads(body), dict):
                     reply |= {key: hide(reply[key]) for key in _REMARKS if reply.get(key)}
                 return reply
+            except RecursionError:
+                fault = f"{self.host} answered with JSON that is nested too deeply."
+                raise ConnectionError(f"{fault} {_ADVICE[200]}") from None
+            except ValueError:
+                pass  # it is no JSON, and the status says more
         text = body.decode(errors="replace")
         reason = "" if text.lstrip().startswith("<") else clean(hide(text))[:300]  # a proxy's page
         if head.is_redirect:

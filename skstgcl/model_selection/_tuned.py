@@ -29,6 +29,7 @@ _METHODS_OF_ROWS = {
     "adjacency",
     "explain",
     "incidents",
+    "why_no_page",
     "leading_nodes",
     "node_scores",
     "observed_and_expected",

@@ -8,6 +8,7 @@ from skstgcl._validation.table import read_table
 from skstgcl.detector import AdaptiveSTGraphDetector
 from skstgcl.plotting import _canvas
 
+_COLORS = {"page": _canvas.ALARM, "notice": "#d99a00"}
 _MOST_NAMED = 12
 _MOST_LANES = 4
 _LANE = 0.1  # shares of the axes
@@ -18,7 +19,8 @@ class ScoreTimelineDisplay:
     """The anomaly score, which is minus ``score_samples``, with the threshold and the incidents.
 
     Above the score, each of the worst incidents has a bar with the name of its leading node, so
-    that those which overlap stay apart. Drawing sets ``ax_`` and ``figure_``.
+    that those which overlap stay apart. Pages are red, and notices amber. Drawing sets
+    ``ax_`` and ``figure_``.
 
     Examples
     --------
@@ -57,24 +59,28 @@ class ScoreTimelineDisplay:
         line = _canvas.broken_at_gaps(-self.scores)
         _canvas.plot_values(ax, line, linewidth=0.8, label="score")
         ax.axhline(-self.offset, color=_canvas.ALARM, linestyle="--", lw=1, label="threshold")
-        for number, incident in enumerate(self.incidents.itertuples()):
-            label = "_" * bool(number) + "incident"
-            ax.axvspan(incident.start, incident.end, color=_canvas.ALARM, alpha=0.15, label=label)
+        # A frame that says nothing of urgency holds only pages.
+        incidents = self.incidents.assign(urgency=self.incidents.get("urgency", "page"))
+        for urgency, color in _COLORS.items():
+            for number, incident in enumerate(incidents[incidents.urgency == urgency].itertuples()):
+                label = "_" * bool(number) + urgency
+                ax.axvspan(incident.start, incident.end, color=color, alpha=0.15, label=label)
         _canvas.shade_missing(ax, line)
         ax.margins(x=0.01)
-        self._name_incidents(ax)
+        self._name_incidents(ax, incidents)
         ax.set_ylabel("anomaly score")
-        ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=4, frameon=False)
+        ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=5, frameon=False)
         _canvas.label_time_axis(ax, self.scores.index)
         self.ax_, self.figure_ = ax, ax.figure
         return self
 
-    def _name_incidents(self, ax: Any) -> None:
-        """The worst come first, each in the highest lane that has room for its bar and name."""
+    def _name_incidents(self, ax: Any, incidents: pd.DataFrame) -> None:
+        """The worst pages come first, each in the highest lane that has room for its bar and name."""
         (left, right), (low, high) = ax.get_xlim(), ax.get_ylim()
         names = _canvas.short_names(self.nodes, 20)
         lanes: list[list[tuple[float, float]]] = [[] for _ in range(_MOST_LANES)]
-        for incident in self.incidents.nlargest(_MOST_NAMED, "severity").itertuples():
+        worst = incidents.sort_values(["urgency", "severity"], ascending=False)[:_MOST_NAMED]
+        for incident in worst.itertuples():
             span, name = (incident.start, incident.end), names[incident.nodes[0]]
             start, end = ((ax.xaxis.convert_units(time) - left) / (right - left) for time in span)
             width = _CHARACTER * (len(name) + 1)
@@ -84,7 +90,7 @@ class ScoreTimelineDisplay:
                 if all(last < before or first > after for before, after in taken):
                     taken.append((first, last))
                     height, along = 1 - _LANE * (number + 0.85), ax.get_xaxis_transform()
-                    bar = {"color": _canvas.ALARM, "lw": 2.5, "capstyle": "projecting"}
+                    bar = {"color": _COLORS[incident.urgency], "lw": 2.5, "capstyle": "projecting"}
                     ax.hlines(height, *span, transform=along, **bar)
                     side, at = ("left", span[0]) if start + width < 1 else ("right", span[1])
                     ax.text(at, height + 0.02, name, ha=side, fontsize=8, transform=along)

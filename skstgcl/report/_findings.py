@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from skstgcl._frontend.decisions import Decisions
 from skstgcl.streaming import Incident, Stream
 
 _MOST_DETAILED = 10
@@ -23,6 +24,8 @@ class Entry:
     end: pd.Timestamp
     severity: float
     ending: str
+    urgency: str
+    summary: str
     nodes: list[Any]
     changes: dict[Any, Any]  # by series, or by service if all of it is silent or frozen
     incident: Incident | None
@@ -36,39 +39,44 @@ class Entry:
             for row in leading_details(incident, len(incident.metrics), 0).itertuples()
         }
         facts = incident.start, incident.end, incident.severity, incident.ending or "ongoing"
-        return cls(*facts, incident.nodes, changes, incident)
+        return cls(*facts, incident.urgency, incident.summary, incident.nodes, changes, incident)
+
+    @property
+    def rank(self) -> tuple[bool, float]:
+        """Pages come before notices, and the more severe first."""
+        return self.urgency != "page", -self.severity
 
 
 @dataclass(frozen=True)
 class Findings:
     scores: pd.Series
-    entries: list[Entry]  # in order of their start
+    entries: list[Entry]  # the pages and then the notices, each in order of their start
     worst: list[Entry]
     unscored: list[Hashable]
 
     @classmethod
-    def of(cls, stream: Stream, X: pd.DataFrame) -> Self:
+    def of(cls, stream: Stream, X: pd.DataFrame, decisions: Decisions) -> Self:
         """A stream gives every explanation in one pass; ``explain`` takes one for each."""
         scores, unscored = [], dict[Hashable, None]()
         entries: list[Entry] = []
         worst: list[Entry] = []
-        for first in range(0, len(X), _ROWS_PER_UPDATE):
-            scores.append(stream.update(X.iloc[first : first + _ROWS_PER_UPDATE]))
+        for part, found in decisions.replay(stream, X, _ROWS_PER_UPDATE):
+            scores.append(part)
             unscored |= dict.fromkeys(stream.unscored)
-            found = [event for event in stream.events if event.status == "closed"]
             found += stream.incidents if stream.n_rows == len(X) else []
             entries += (new := [Entry.of(incident) for incident in found])
-            worst = sorted(worst + new, key=lambda entry: -entry.severity)
+            worst = sorted(worst + new, key=lambda entry: entry.rank)
             for entry in worst[_MOST_DETAILED:]:
                 entry.incident = None
             del worst[_MOST_DETAILED:]
         entries.sort(key=lambda entry: entry.start)
         _number(entries)
+        entries.sort(key=lambda entry: entry.urgency != "page")
         return cls(pd.Series(np.concatenate(scores), X.index), entries, worst, list(unscored))
 
     @property
     def incidents(self) -> pd.DataFrame:
-        columns = ["start", "end", "severity", "nodes"]
+        columns = ["start", "end", "severity", "nodes", "urgency"]
         rows = [[getattr(entry, name) for name in columns] for entry in self.entries]
         return pd.DataFrame(rows, columns=columns).astype({"severity": float})
 

@@ -7,6 +7,7 @@ import jinja2
 import pandas as pd
 
 from skstgcl import AdaptiveSTGraphDetector, __version__
+from skstgcl._frontend.decisions import Decisions
 from skstgcl._validation.clock import Clock
 from skstgcl.plotting._deviations import SeriesValues
 from skstgcl.report import _pictures, _wording
@@ -26,12 +27,14 @@ def render_report(
     title: str = "",
     min_duration: Any = 2,
     cooldown: Any = 10,
+    maintenance: Any = None,
 ) -> str:
     """Describe ``X`` in one HTML page that runs no script and loads nothing.
 
     It shows the score through time, each service's score, every incident, the blame and the
     observed against the expected values for the ten worst, and the learned graph. It also says
-    what was not seen: holes in the data, silent services, and series that were not scored.
+    what was not seen: holes in the data, silent services, and series that were not scored. Pages
+    come before notices. A watcher's model brings what was accepted, and its maintenance windows.
 
     Parameters
     ----------
@@ -43,6 +46,8 @@ def render_report(
         What the rows are, such as their file's name.
     min_duration, cooldown : int or duration
         As for the detector's ``incidents``.
+    maintenance : frame or list, optional
+        Windows of planned work, as for the detector's ``incidents``.
 
     Returns
     -------
@@ -51,7 +56,11 @@ def render_report(
     """
     if not isinstance(getattr(X, "index", None), pd.DatetimeIndex) or not len(X):
         raise ValueError("A report needs a frame with a DatetimeIndex, and at least one row.")
-    findings = Findings.of(detector.stream(min_duration=min_duration, cooldown=cooldown), X)
+    decisions = Decisions.of(detector)
+    stream = decisions.stream(
+        detector, min_duration=min_duration, cooldown=cooldown, maintenance=maintenance
+    )
+    findings, windows = Findings.of(stream, X, decisions), stream.maintenance.itertuples()
     values = SeriesValues(detector, X)
     step = _step(detector, X.index)
     coverage = Coverage.of(values.observed, detector.metric_kinds_, step, findings.unscored)
@@ -86,6 +95,7 @@ def render_report(
         n_services=len(detector.nodes_),
         n_flagged=int((findings.scores < detector.offset_).sum()),
         coverage=coverage,
+        windows=[w for w in windows if w.start <= X.index[-1] and w.end >= X.index[0]],
         incidents=findings.entries,
         details=[(entry, detail(incident)) for entry, incident in worst],
         timeline=_pictures.timeline(

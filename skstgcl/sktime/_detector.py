@@ -17,8 +17,8 @@ class SktimeDetector(BaseDetector):
 
     ``predict`` and ``predict_points`` give the positions of flagged rows, ``predict_scores`` the
     scores of those rows, ``transform_scores`` those of all rows, and ``predict_segments`` the
-    incidents as left-closed intervals of positions. ``update`` takes any number of rows, and
-    calls ``partial_fit`` whenever it has gathered as many as that needs.
+    incidents, both pages and notices, as left-closed intervals of positions. ``update`` takes any
+    number of rows, and calls ``partial_fit`` whenever it has gathered as many as that needs.
 
     Parameters
     ----------

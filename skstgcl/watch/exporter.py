@@ -83,22 +83,33 @@ def _incidents(
         "_start_timestamp_seconds": "The time of its first flagged row.",
         "_observed": "The leading metric at its worst; NaN if the service is silent.",
         "_expected": "What was expected of the leading metric then.",
+        "_time_left_seconds": "Until what it drains runs out; NaN if nothing is known to.",
     }
     gauges = [GaugeMetricFamily(f"skstgcl_incident{end}", text) for end, text in texts.items()]
     links = GaugeMetricFamily("skstgcl_incident_links", "1, with the links for its service.")
+    # The words change as an incident goes on, so they must not be labels of its alert.
+    text = "The time of the last row, with the incident in words."
+    words = GaugeMetricFamily("skstgcl_incident_summary", text)
     for entry, incident in incidents:
         details = incident.explanation.details.reindex([(entry.service, entry.metric)]).iloc[0]
         # A rate fades for a few rows before it vanishes, which is not what happened to the service.
         observed = float("nan") if details.direction == "silent" else details.observed
-        values = 1, incident.severity, entry.start / 1e9, observed, details.expected
+        left = float("nan") if incident.time_left is None else incident.time_left.total_seconds()
+        values = 1, incident.severity, entry.start / 1e9, observed, details.expected, left
         named = {"id": str(entry.id), "service": entry.service}
         labels = named | {"metric": entry.metric, "urgency": entry.urgency}
         labels |= routes.labels_of(entry.service, own)
         for gauge, value in zip(gauges, values, strict=True):
             gauge.add_sample(gauge.name, labels, value)
+        wording = {
+            "urgency": entry.urgency,
+            "headline": incident.headline,
+            "summary": incident.summary,
+        }
+        words.add_sample(words.name, named | wording, state.stream.last_time.timestamp())
         if addresses := routes.links_of(entry.service, own):
             links.add_sample(links.name, named | addresses, 1)
-    yield from [*gauges, links]
+    yield from [*gauges, links, words]
     yield CounterMetricFamily("skstgcl_incidents", "Incidents that opened.", state.ledger.n_opened)
     text = "Pages that were over by the time that the watcher caught up with them."
     yield CounterMetricFamily("skstgcl_missed_incidents", text, state.ledger.n_missed)

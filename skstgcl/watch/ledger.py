@@ -10,10 +10,6 @@ from skstgcl.streaming import Incident
 _LEAD_TO_RELABEL = 2.0  # times the blame of the service or metric that is named now
 
 
-def urgency_of(incident: Incident) -> str:
-    return getattr(incident, "urgency", "page")
-
-
 @dataclass(frozen=True)
 class Entry:
     id: int
@@ -37,7 +33,7 @@ class Event:
 
     def as_json(self) -> str:
         entry = self.entry
-        named = {"id": entry.id, "service": entry.service, "urgency": entry.urgency}
+        named = {"id": entry.id, "service": entry.service}
         return incident_as_json(self.incident, event=self.name, time=self.time.isoformat(), **named)
 
     def __str__(self) -> str:
@@ -45,7 +41,7 @@ class Event:
         outcome = incident.ending or f"severity {incident.severity:.2f}"
         return (
             f"incident {entry.id} {self.name}: {entry.service} {entry.metric}, "
-            f"a {entry.urgency}, since {incident.start}, {outcome}"
+            f"a {entry.urgency}, {outcome}. {incident.summary}"
         )
 
 
@@ -75,7 +71,7 @@ class Ledger:
         """Follow a notice that has become a page, and the blame once it has clearly moved."""
         events = []
         for entry, incident in self.paired(ongoing):
-            if entry.urgency == "notice" and urgency_of(incident) == "page":
+            if entry.urgency == "notice" and incident.urgency == "page":
                 name, moved = "escalated", _new_entry(entry.id, incident)
             else:
                 name, moved = "blamed", _relabelled(entry, incident)
@@ -121,7 +117,7 @@ def _pairs(entries: list[Entry], incidents: list[Incident]) -> list[tuple[Entry,
 
 def _new_entry(number: int, incident: Incident) -> Entry:
     (_, metric), service = incident.metrics[0], incident.nodes[0]
-    entry = Entry(number, incident.start.value, service, metric, urgency_of(incident))
+    entry = Entry(number, incident.start.value, service, metric, incident.urgency)
     return _relabelled(entry, incident)
 
 

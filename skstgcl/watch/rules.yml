@@ -14,15 +14,13 @@ groups:
         labels:
           severity: '{{ if eq $labels.urgency "notice" }}warning{{ else }}critical{{ end }}'
         annotations:
-          summary: "{{ $labels.service }} is anomalous"
+          # A summary's value is its time, so topk takes the latest wording.
+          summary: >-
+            {{ with printf "topk(1, last_over_time(skstgcl_incident_summary{job=%q, service=%q, urgency=%q}[1h]))" $labels.job $labels.service $labels.urgency | query -}}
+            {{ . | first | label "headline" }}{{ else }}{{ $labels.service }} is anomalous{{ end }}
           description: >-
-            {{ range printf "topk by (metric) (1, skstgcl_incident_observed{job=%q, service=%q, urgency=%q})" $labels.job $labels.service $labels.urgency | query -}}
-            {{ $series := printf "skstgcl_incident_expected{job=%q, instance=%q, id=%q}" .Labels.job .Labels.instance .Labels.id -}}
-            Incident {{ .Labels.id }}:
-            {{ if eq (print .Value) "NaN" }}it has stopped reporting.
-            {{ else }}{{ .Labels.metric }} reached {{ humanize .Value }},
-            where {{ query $series | first | value | humanize }} was expected.
-            {{ end }}{{ end }}
+            {{ with printf "topk(1, last_over_time(skstgcl_incident_summary{job=%q, service=%q, urgency=%q}[1h]))" $labels.job $labels.service $labels.urgency | query -}}
+            {{ . | first | label "summary" }} (Incident {{ . | first | label "id" }}){{ end }}
           runbook_url: >-
             {{ with printf "last_over_time(skstgcl_incident_links{job=%q, service=%q}[1h])" $labels.job $labels.service | query }}{{ . | first | label "runbook" }}{{ end }}
           dashboard_url: >-

@@ -1,5 +1,6 @@
 """All that a watcher must remember, and the folder that holds it."""
 
+import copy
 import os
 import warnings
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ import pandas as pd
 
 from skstgcl import AdaptiveSTGraphDetector
 from skstgcl._frontend import files
+from skstgcl._frontend.decisions import Decisions
 from skstgcl.streaming import Stream
 from skstgcl.watch.blind_spots import Memory
 from skstgcl.watch.ledger import Entry, Ledger
@@ -32,6 +34,7 @@ class State:
     memory: Memory
     ledger: Ledger = field(default_factory=Ledger)
     unlogged: list[str] = field(default_factory=list)  # lines that the journal may still lack
+    decisions: Decisions = field(default_factory=Decisions)
 
 
 class Folder:
@@ -64,6 +67,7 @@ class Folder:
         if plain is None:
             return None
         plain["memory"] = Memory.from_plain(plain.get("memory", {}))
+        plain["decisions"] = Decisions.from_plain(plain.get("decisions", {}))
         entries = [Entry(**entry) for entry in plain["ledger"].pop("entries")]
         plain["ledger"] = Ledger(entries, **plain["ledger"])
         plain |= {name: pd.Timestamp(plain[name], tz="UTC") for name in _TIMES}
@@ -72,6 +76,7 @@ class Folder:
     def save(self, state: State) -> None:
         plain = vars(state) | {name: getattr(state, name).value for name in _TIMES}
         plain |= {"ledger": asdict(state.ledger), "memory": state.memory.as_plain()}
+        plain["decisions"] = state.decisions.as_plain()
         files.save_state(self._state, "watch", plain, self._copy)
 
     def write_journal(self, state: State) -> None:
@@ -80,8 +85,10 @@ class Folder:
             self._append_once("".join(state.unlogged).encode())
             state.unlogged = []
 
-    def save_model(self, detector: AdaptiveSTGraphDetector) -> None:
-        """A copy for ``skstgcl report`` and ``skstgcl score``."""
+    def save_model(self, state: State) -> None:
+        """A copy for ``skstgcl report``, ``why`` and ``score``."""
+        detector = copy.copy(state.detector)
+        detector.decisions_ = state.decisions.as_plain()
         with files.replacing(self.path / "model.joblib") as file:
             joblib.dump(detector, file)
 

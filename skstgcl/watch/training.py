@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from skstgcl import AdaptiveSTGraphDetector
+from skstgcl._frontend.decisions import Decisions
 from skstgcl._frontend.summary import summarize
 from skstgcl.streaming import Stream
-from skstgcl.watch import feed, intake, review
+from skstgcl.watch import feed, intake, planned, review
 from skstgcl.watch.blind_spots import Memory
 from skstgcl.watch.source import Source
 
@@ -42,10 +43,14 @@ class Trained:
 
 
 def restarted(
-    source: Source, detector: AdaptiveSTGraphDetector, n_rows: int, until: pd.Timestamp
+    source: Source,
+    detector: AdaptiveSTGraphDetector,
+    n_rows: int,
+    until: pd.Timestamp,
+    decisions: Decisions,
 ) -> Trained:
     """The same model with a new stream, which is warmed up on the rows up to ``until``."""
-    stream = detector.stream(**source.config.incidents)
+    stream = decisions.stream(detector, **source.config.incidents)
     trained = Trained(detector, stream, n_rows, until - _warm_up(source))
     trained.catch_up(source, until)
     return trained
@@ -62,9 +67,10 @@ def history_end(source: Source, until: pd.Timestamp, stream: Stream) -> pd.Times
     return max(calm_until - _warm_up(source), until - history / 2).tz_convert("UTC").floor(step)
 
 
-def train(source: Source, end: pd.Timestamp, until: pd.Timestamp) -> Trained:
+def train(source: Source, end: pd.Timestamp, until: pd.Timestamp, decisions: Decisions) -> Trained:
     """Fit on the history up to ``end``, and score the rows from there up to ``until``."""
-    return _fit(source, _history(source, end, spare=source.config.queries), end, until, None)
+    history = _history(source, end, spare=source.config.queries)
+    return _fit(source, history, end, until, None, decisions)
 
 
 def retrain(
@@ -73,6 +79,7 @@ def retrain(
     until: pd.Timestamp,
     old: AdaptiveSTGraphDetector,
     n_old_rows: int,
+    decisions: Decisions,
 ) -> Trained | str:
     """As ``train``, or the reason to keep the old model."""
     # A model that lacked a query's series could not use that query once it works again.
@@ -80,8 +87,9 @@ def retrain(
     history = _history(source, end, spare)
     if len(history) < n_old_rows / 2:
         return f"Prometheus has {len(history):,} rows of history, against {n_old_rows:,} before"
-    trained = _fit(source, history, end, until, old.graph)
-    return review.objection(old, trained.detector, history) or trained
+    trained = _fit(source, history, end, until, old.graph, decisions)
+    history, excluded = planned.without_work(history, decisions)
+    return review.objection(old, trained.detector, history[~excluded]) or trained
 
 
 def _history(source: Source, end: pd.Timestamp, spare: Collection[str]) -> pd.DataFrame:
@@ -105,6 +113,7 @@ def _fit(
     end: pd.Timestamp,
     until: pd.Timestamp,
     graph: pd.DataFrame | None,
+    decisions: Decisions,
 ) -> Trained:
     """``graph`` is the one to use if the graph's query fails."""
     config = source.config
@@ -112,10 +121,14 @@ def _fit(
         graph = source.calls(end)
     except (OSError, ValueError) as error:
         warnings.warn(f"This fit has no new call graph: {error}", stacklevel=2)
-    detector = AdaptiveSTGraphDetector(graph=graph, **config.model).fit(history)
+    usual, excluded = planned.without_work(history, decisions)
+    if excluded.all():
+        raise TooLittleHistory("All of the history lies in maintenance windows.")
+    detector = AdaptiveSTGraphDetector(graph=graph, **config.model).fit(usual, exclude=excluded)
     detector.reading_ = history.attrs["reading"]
     summary = summarize(history, detector.metric_kinds)
-    trained = Trained(detector, detector.stream(**config.incidents), len(history), end, summary)
+    stream = decisions.stream(detector, **config.incidents)
+    trained = Trained(detector, stream, len(history), end, summary)
     trained.memory.note(history)
     trained.catch_up(source, until)
     return trained

@@ -8,8 +8,9 @@ from typing import Any
 
 import pandas as pd
 
+from skstgcl._frontend.decisions import Decisions
 from skstgcl._validation.table import list_some
-from skstgcl.watch import commands, feed, inbox, intake, mismatches, stepping, training
+from skstgcl.watch import commands, feed, inbox, intake, mismatches, planned, stepping, training
 from skstgcl.watch.background import Background
 from skstgcl.watch.config import Config
 from skstgcl.watch.exporter import Exporter
@@ -140,7 +141,9 @@ class Watcher:
         if (scored_until := state.stream.last_time) is not None and scored_until <= limit:
             state.read_until = scored_until.tz_convert("UTC")
             return state
-        trained = training.restarted(self._source, state.detector, state.n_training_rows, newest)
+        trained = training.restarted(
+            self._source, state.detector, state.n_training_rows, newest, state.decisions
+        )
         old, new = state.stream.incidents, trained.stream.incidents
         state.stream, state.memory, state.read_until = trained.stream, trained.memory, newest
         self._record(state, state.ledger.start_over(old, new, "recovered", newest), must_save=True)
@@ -206,6 +209,7 @@ class Watcher:
             if self._save(state):
                 self.state = state
                 self._announce(state, events)
+                self._write(self._folder.save_model, state)
                 request.done()
             else:
                 request.postpone()
@@ -213,6 +217,7 @@ class Watcher:
     def _fit(self, newest: pd.Timestamp, now: pd.Timestamp) -> State:
         """At the first start, and at one with a changed configuration."""
         old, trained = self.state, None
+        decisions = old.decisions if old else Decisions()
         if not self.trouble:
             log.info("fitting%s", ", since the configuration has changed" * bool(old))
             with suppress(OSError):  # which the fit meets too
@@ -223,8 +228,10 @@ class Watcher:
             end = training.history_end(self._source, until := until.tz_convert("UTC"), old.stream)
             # The rows from before then may not do, and no waiting would add to them.
             with suppress(training.TooLittleHistory, ValueError):
-                trained = training.train(self._source, end, until)
-        trained = trained or training.train(self._source, newest - self.config.step, newest)
+                trained = training.train(self._source, end, until, decisions)
+        trained = trained or training.train(
+            self._source, newest - self.config.step, newest, decisions
+        )
         print(trained.summary, flush=True)
         ledger = old.ledger if old else Ledger()
         if old:
@@ -242,7 +249,7 @@ class Watcher:
     def _start_refit(self, state: State, now: pd.Timestamp) -> None:
         log.info("refitting")
         end = training.history_end(self._source, state.read_until, state.stream)
-        arguments = end, state.read_until, state.detector, state.n_training_rows
+        arguments = end, state.read_until, state.detector, state.n_training_rows, state.decisions
         try:
             self._refit = self._in_background(
                 self.config.refit_timeout, training.retrain, self._source, *arguments
@@ -266,6 +273,7 @@ class Watcher:
         """Once the refitted model's stream has come to the same row."""
         if not (successor := self._successor):
             return state
+        planned.apply(state.decisions, successor.stream)  # they may have changed during the refit
         successor.catch_up(self._source, state.read_until)
         if successor.stream.last_time != state.stream.last_time:
             return state
@@ -294,6 +302,9 @@ class Watcher:
         config, detector = self.config, trained.detector
         # A model with little history behind it is renewed when that has doubled.
         lifetime = min(config.refit or config.history, trained.n_rows * config.step)
+        decisions = self.state.decisions if self.state else Decisions()
+        decisions = decisions.since(trained.read_until - 2 * config.history)
+        planned.apply(decisions, trained.stream)
         state = State(
             config.fingerprint,
             detector,
@@ -306,9 +317,10 @@ class Watcher:
             memory=trained.memory,
             ledger=ledger,
             unlogged=self.state.unlogged if self.state else [],
+            decisions=decisions,
         )
         self.state = state
         self._record(state, events, must_save=True)
-        self._write(self._folder.save_model, detector)
+        self._write(self._folder.save_model, state)
         log.info("a new model scores %d services", len(detector.nodes_))
         return state

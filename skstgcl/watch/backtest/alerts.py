@@ -1,7 +1,6 @@
 """What a replay's events would have meant for those on call."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import pandas as pd
 
@@ -20,7 +19,7 @@ class Alert:
     paged: pd.Timestamp | None = None
     closed: pd.Timestamp | None = None
     ending: str | None = None
-    change: dict[str, Any] = field(default_factory=dict)  # direction, observed and expected
+    headline: str = ""
     blamed_later: list[str] = field(default_factory=list)  # each is a page of its own
 
     @property
@@ -45,8 +44,7 @@ def alerts_of(events: list[Event], delay: pd.Timedelta) -> list[Alert]:
         alert = alerts.setdefault(entry.id, new)
         if alert.paged is None:
             alert.service, alert.metric = entry.service, entry.metric
-            details = event.incident.explanation.details[["direction", "observed", "expected"]]
-            alert.change = details.reindex([(entry.service, entry.metric)]).iloc[0].to_dict()
+            alert.headline = event.incident.headline
         elif entry.service not in alert.services:
             alert.blamed_later.append(entry.service)
         if event.is_paging:

@@ -1,6 +1,5 @@
 """A backtest's findings in words, for the terminal and the page alike."""
 
-import math
 from dataclasses import dataclass
 
 import pandas as pd
@@ -59,7 +58,7 @@ class Findings:
             "time": self.when(alert.time),
             "open for": duration(alert.closed - alert.time) if alert.closed else "to the end",
             "service": alert.service,
-            "what": "; ".join([_change(alert), *notes]),
+            "what": "; ".join([alert.headline.removeprefix(f"{alert.service}: "), *notes]),
         }
 
     def verdict_cells(self, verdict: Verdict) -> dict[str, str]:
@@ -92,15 +91,6 @@ def duration(span: pd.Timedelta) -> str:
 
 def number(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e7 else f"{value:.3g}"
-
-
-def _change(alert: Alert) -> str:
-    direction, observed, expected = (alert.change[k] for k in ("direction", "observed", "expected"))
-    if direction == "silent":
-        return "stopped reporting"
-    if not (math.isfinite(observed) and math.isfinite(expected)):
-        return alert.metric
-    return f"{alert.metric} {number(observed)}, where {number(expected)} was expected"
 
 
 def _count(n: int, noun: str) -> str:
