@@ -82,6 +82,22 @@ def test_incidents_are_json_lines(run, system):
     worst = max(incidents, key=lambda incident: incident["severity"])
     assert pd.Timestamp(worst["start"]) == system.test.index[50]
     assert worst["services"][0] == worst["metrics"][0]["service"] == FORMULA
+    (expected,) = joblib.load("model").incidents(system.test).itertuples()
+    assert (worst["urgency"], worst["summary"]) == ("page", expected.summary)
+
+
+def test_planned_work_and_why_there_was_no_page(run, system):
+    times = system.test.index
+    Path("work.csv").write_text(f"start,end,service\n{times[45]},{times[59]},\n")
+    for state in ("", "--state state"):
+        line = run(f"score model test.csv --incidents --maintenance work.csv {state}").out
+        assert pd.Timestamp(json.loads(line)["start"]) == times[60]
+    run("report model test.csv --maintenance work.csv")
+    assert f"all services from {times[45]}" in Path("report.html").read_text(encoding="utf-8")
+    why = f"why model test.csv '{FORMULA}' '{times[50]}' '{times[58]}'"
+    assert run(why).out.startswith("It did page")
+    assert run(f"{why} --maintenance work.csv").out.startswith("In maintenance")
+    assert "no service 'db'" in run(f"why model test.csv db '{times[50]}'", status=1).err
 
 
 def test_the_leading_service_is_that_of_the_one_ranking(run, system):
@@ -111,7 +127,7 @@ def test_an_incident_says_what_changed_and_how_it_ended(run, system):
     [
         ("", {"false_alarm_rate": "7D", "metric_kinds": "auto"}, "latency: 1 (latency)"),
         ("--false-alarm-rate 0.01", {"false_alarm_rate": 0.01}, "traffic: 2 ("),
-        ("--false-alarm-rate 30D", {"false_alarm_rate": "30D"}, "resource: 3 ("),
+        ("--false-alarm-rate 30D", {"false_alarm_rate": "30D"}, "resource: 2 ("),
         ("--metric-kinds none", {"metric_kinds": None}, "kinds     unknown: 6 ("),
         ("--metric-kinds cpu=errors", {"metric_kinds": {"cpu": "errors"}}, "errors: 1 (cpu)"),
         ("--scale-to-zero a,b", {"scale_to_zero": ["a", "b"]}, "latency: 1 (latency)"),

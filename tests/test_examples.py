@@ -93,6 +93,6 @@ def test_commands_of_the_manual(tmp_path, monkeypatch, capsys):
         else:
             assert (program, main(arguments)) == ("skstgcl", 0)
     printed = capsys.readouterr().out
-    assert re.search(r"in (\S+) +\S+ blames \1\n", printed)
+    assert re.search(r"in (\S+) +\S+ page blames \1\n", printed)
     assert re.search(r"```text\n(.*?)```", page, re.DOTALL)[1] in printed
     assert "Incident 1" in Path("report.html").read_text(encoding="utf-8")

@@ -66,13 +66,27 @@ def test_every_incident_is_listed_and_the_worst_are_explained(case, html):
         minutes = (incident.end - incident.start) // pd.Timedelta("1min") + 1
         ending = "ongoing" if incident.ongoing else incident.ending
         facts = f"{minutes} min {ending} {incident.severity:.2f}"
-        assert f"{incident.start} {incident.end} {facts}" in page.text
+        assert f"{incident.urgency} {incident.start} {incident.end} {facts}" in page.text
     worst = incidents.nlargest(2, "severity")
     assert page.values("id") == ["incidents", *(f"incident-{n + 1}" for n in worst.index)]
     assert {link[1:] for link in page.values("href")} == set(page.values("id")[1:])
+    assert " ".join(worst.summary.iloc[0].split()) in page.text
     explanation = detector.explain(X, worst.start.iloc[0], worst.end.iloc[0])
     assert f"{explanation.nodes.index[0]} is most to blame" in page.text
     assert f"{explanation.details.deviation.iloc[0]:+,.1f}" in page.text
+
+
+def test_pages_come_before_notices(detector, calm):
+    X, (first, second) = calm[:200].copy(), calm.columns.unique(0)[:2]
+    X.loc[X.index[20:50], (first, "cpu")] *= 50
+    X.loc[X.index[120:150], (second, "latency")] *= 8
+    assert list(detector.incidents(X).urgency) == ["notice", "page"]
+    page = Page(render_report(detector, X))
+    assert "2 incidents: 1 page and 1 notice." in page.text
+    assert page.values("id") == ["incidents", "incident-2", "incident-1"]
+    assert page.text.index(f"2 page {X.index[120]}") < page.text.index(f"1 notice {X.index[20]}")
+    timeline = base64.b64decode(page.values("src")[0].partition(",")[2]).decode()
+    assert re.search(">page<.*>notice<", timeline, re.DOTALL)
 
 
 def test_the_page_is_self_contained_and_names_stay_text(html):
@@ -137,13 +151,13 @@ def test_overlapping_incidents_with_their_changes_and_endings(data, is_grouped):
     if is_grouped:
         detector = GroupedDetector(detector, lambda service: int(service[-1]) % 2)
     first, second, third = X.columns.unique(0)[:3]
-    X.loc[X.index[20:], (first, "memory")] *= 3
+    X.loc[X.index[20:], (first, "latency")] *= 5
     X = without(X, slice(60, 90), second)
     X[third, "errors"] = np.where(np.arange(300) >= 270, np.arange(300), np.nan)
     text = Page(render_report(detector.fit(train), X)).text
     assert "3 incidents, 1 still open" in text
-    memory = r"from [\d.]+ billion to [\d.]+ billion"
-    assert re.search(f"overlaps #2 new normal 0.\\d+ {first} {first} · memory up {memory}", text)
+    change = r"from [\d.]+ to [\d.]+"
+    assert re.search(f"overlaps #2 new normal 0.\\d+ {first} {first} · latency up {change}", text)
     assert re.search(f"min overlaps #1 recovered 1.\\d+ {second} {second} silent", text)
     assert re.search(f"ongoing \\S+ {third} {third} · errors up from 0 to 2[7-9]", text)
     assert f"silent service without data gaps longest gap {second} 30 min 1" in text

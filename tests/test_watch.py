@@ -30,7 +30,8 @@ def test_an_incident_opens_and_closes_with_steady_labels(site):
     assert {sample.labels["service"] for sample in site.samples("score")} == {ODD, "db", "web"}
     seen = [site.go(minute).open() for minute in range(308, 356, 2)]
     assert seen == [[]] * 2 + [[("1", ODD)]] * 19 + [[]] * 3
-    opened, closed = site.journal()
+    opened, escalated, closed = site.journal()
+    assert [line["urgency"] for line in (opened, escalated, closed)] == ["notice", "page", "page"]
     assert pd.Timestamp(opened["start"]) == at(310)
     assert (closed["id"], closed["ending"], closed["changes"][0]["direction"]) == (
         1,
@@ -47,6 +48,8 @@ def test_scores_are_those_of_the_detector(site):
     assert scores == pytest.approx(batch.to_dict(), abs=1e-4)
     assert site.value("system_score") < site.value("threshold")
     assert site.value("incident_observed") > 5 * site.value("incident_expected")
+    (words,) = site.samples("incident_summary")
+    assert words.labels["summary"] == site.watcher.state.stream.incident.summary
 
 
 @pytest.mark.parametrize(("span", "is_plain"), [((470, 525), True), ((525, 540), False)])
@@ -79,7 +82,7 @@ def test_kills_neither_lose_nor_repeat_an_incident(site, minutes):
         before = site.open()
         assert site.start().open() == before
         site.go(minute)
-    assert site.story() == [("opened", ODD), ("closed", ODD)]
+    assert site.outline() == [("opened", ODD), ("closed", ODD)]
     assert site.value("missed_incidents_total") == (len(minutes) == 1)
 
 
@@ -102,7 +105,7 @@ def test_a_restart_of_prometheus_during_an_incident(site, site_server, caplog):
     assert (site.open(), site.value("query_failures_total")) == ([("1", ODD)], 3)
     assert caplog.text.count("Cannot reach") == 1
     assert site.watcher.state.stream.last_time == at(315)
-    assert site.go(355).story() == [("opened", ODD), ("closed", ODD)]
+    assert site.go(355).outline() == [("opened", ODD), ("closed", ODD)]
 
 
 @pytest.mark.parametrize("minutes", [range(355, 395, 2), [395]])
@@ -121,7 +124,7 @@ def test_without_the_heartbeat_it_would_be(site):
 
 
 def test_an_incident_lasts_through_a_time_without_scrapes(site):
-    assert site.go(419, 430, 446, 450).story(since=390) == [("opened", ODD)]
+    assert site.go(419, 430, 446, 450).outline(since=390) == [("opened", ODD)]
 
 
 def test_all_services_going_silent_is_one_incident(site):
@@ -160,7 +163,7 @@ def test_a_refit_in_its_own_process_during_an_incident(site):
     assert site.watcher.state.detector is not old
     assert site.samples("incident") == labels == site.start().samples("incident")
     site.go(740)
-    assert site.story(since=590) == [("opened", "db"), ("opened", "web"), ("closed", "web")]
+    assert site.outline(since=590) == [("opened", "db"), ("opened", "web"), ("closed", "web")]
 
 
 def test_an_accepted_incident_stays_accepted_and_a_new_service_is_taken_in(site):
@@ -247,7 +250,7 @@ def test_a_changed_configuration_is_fitted_anew(site, changes, story):
     old = site.go(315).watcher.state.fingerprint
     site.start(changes=changes).go(320)
     assert site.watcher.state.fingerprint != old
-    assert [event for event, _ in site.story()] == story
+    assert [event for event, _ in site.outline()] == story
 
 
 def test_a_full_disk_does_not_stop_the_paging(site, monkeypatch, caplog):
@@ -259,7 +262,7 @@ def test_a_full_disk_does_not_stop_the_paging(site, monkeypatch, caplog):
         assert site.go(315).open() == [("1", ODD)]
     assert site.value("save_failures_total") == 1
     assert ".pickle: No space left" in caplog.text
-    assert site.go(355).story() == [("opened", ODD), ("closed", ODD)]
+    assert site.go(355).outline() == [("opened", ODD), ("closed", ODD)]
 
 
 def test_a_first_start_waits_for_history(site_server, tmp_path, caplog, capsys):

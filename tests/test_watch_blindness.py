@@ -37,7 +37,7 @@ def test_a_query_that_is_down_says_so_and_the_others_page(site, proxy, caplog, f
     assert (site.go(313).open(), site.down()) == ([("1", ODD)], ["requests"])
     assert caplog.text.count("The query 'requests' is down") == 1
     proxy.faults.clear()
-    assert site.go(355).story() == [("opened", ODD), ("closed", ODD)]
+    assert site.go(355).outline() == [("opened", ODD), ("closed", ODD)]
     assert site.down() == []
 
 
@@ -72,7 +72,7 @@ def test_an_incident_does_not_end_because_its_query_fails(site, proxy):
     proxy.faults["latency_seconds"] = FAULTS["broken"]
     assert site.go(320).start().go(335).open() == [("1", ODD)]
     proxy.faults.clear()
-    assert site.go(355).story() == [("opened", ODD), ("closed", ODD)]
+    assert site.go(355).outline() == [("opened", ODD), ("closed", ODD)]
 
 
 def test_services_that_die_page_though_a_query_fails(site, proxy):
@@ -89,7 +89,7 @@ def test_a_service_that_only_a_failed_query_describes_is_not_dead(site, proxy):
     site.start(changes=changes).go(301)
     proxy.faults["depth"] = FAULTS["refused"]
     site.go(302, 308).start(changes=changes).go(320, 355)
-    assert site.story() == [("opened", ODD), ("closed", ODD)]
+    assert site.outline() == [("opened", ODD), ("closed", ODD)]
     assert site.down() == ["queue_depth", "cpu"]
 
 
@@ -155,7 +155,7 @@ def test_a_clock_that_jumps_and_is_put_right_loses_no_incident(site, wrong):
 def test_an_open_incident_keeps_its_id_when_the_clock_goes_back(site):
     assert site.go(335, 320, 321).open() == [("1", ODD)]
     assert site.watcher.state.stream.last_time == at(321)
-    assert site.go(355).story() == [("opened", ODD), ("closed", ODD)]
+    assert site.go(355).outline() == [("opened", ODD), ("closed", ODD)]
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,7 @@ delay = "1s"
 [queries]
 latency = "latency_seconds"
 requests = "requests_per_second"
+errors_per_second = "errors_per_second"
 [model]
 max_epochs = 1
 [incidents]
@@ -49,27 +50,31 @@ runbook = "https://wiki.example/{{service}}"
 
 def usual(rng, size=None):
     noise = rng.lognormal(0, 0.02, (2, size or 1))
-    return {"latency_seconds": 0.1 * noise[0], "requests_per_second": 50 * noise[1]}
+    values = {"latency_seconds": 0.1 * noise[0], "requests_per_second": 50 * noise[1]}
+    return values | {"errors_per_second": 0 * noise[0]}
 
 
 @pytest.fixture
 def system(tmp_path):
-    """Each service has an exporter, whose latency ``factors`` multiplies. None kills it."""
-    factors, pages, rng = dict.fromkeys(SERVICES, 1), [], np.random.default_rng(0)
+    """Each service has an exporter, with about this many ``errors``. None kills it.
+
+    Only errors that were never seen page within seconds; other harm must last for minutes.
+    """
+    errors, pages, rng = dict.fromkeys(SERVICES, 0), [], np.random.default_rng(0)
 
     def exporter(service):
         def answer(*_):
-            if (factor := factors[service]) is None:
+            if (n_errors := errors[service]) is None:
                 return None, ""
             values = usual(rng)
-            values["latency_seconds"] *= factor
+            values["errors_per_second"] += n_errors * rng.uniform(0.5, 1)
             return 200, "".join(f'{m}{{service="{service}"}} {v[0]}\n' for m, v in values.items())
 
         return answer
 
     def pager(_, body):
         alerts = json.loads(body)["alerts"]
-        pages.extend(alert for alert in alerts if alert["labels"]["severity"] == "critical")
+        pages.extend(alert for alert in alerts if alert["labels"]["alertname"] == "SkstgclIncident")
         return 200, ""
 
     with ExitStack() as stack:
@@ -102,12 +107,12 @@ def system(tmp_path):
         watcher = servers.Process(command, tmp_path, listen, "/-/ready", "watcher")
         alertmanager.ready(), prometheus.ready()
         yield SimpleNamespace(
-            factors=factors, pages=pages, prometheus=prometheus, watcher=run(watcher).ready()
+            errors=errors, pages=pages, prometheus=prometheus, watcher=run(watcher).ready()
         )
 
 
-def test_a_fault_pages_once_through_a_kill_and_a_dead_exporter_pages_too(system, tmp_path):
-    watcher, factors = system.watcher, system.factors
+def test_a_fault_pages_once_through_a_kill_and_a_dead_exporter_alerts_too(system, tmp_path):
+    watcher, errors = system.watcher, system.errors
 
     def samples(name):
         reply = fetch(f"{watcher.url}/metrics")
@@ -132,23 +137,26 @@ def test_a_fault_pages_once_through_a_kill_and_a_dead_exporter_pages_too(system,
     assert {sample.labels["service"] for sample in samples("skstgcl_score")} == set(SERVICES)
     assert "latency: 1 (latency)" in watcher.log()
 
-    factors["cart"] = 10
+    errors["cart"] = 10
     until(lambda: told())
     (incident,) = samples("skstgcl_incident")
     assert incident.labels == {
         "id": "1",
         "service": "cart",
-        "metric": "latency",
+        "metric": "errors_per_second",
         "urgency": "page",
         "team": "shop",
     }
     until(lambda: len(stored("skstgcl_incident")) == 2)
     labels, notes = system.pages[0]["labels"], system.pages[0]["annotations"]
     assert (labels["team"], labels["severity"]) == ("shop", "critical")
-    assert notes["description"].count("latency reached") == 1
+    print("PAGE", json.dumps(system.pages[0]))
+    assert notes["summary"].startswith("cart: errors_per_second rose to ")
+    assert notes["description"].startswith(f"{notes['summary']}. Since ")
+    assert notes["description"].endswith("It is urgent because cart is failing. (Incident 1)")
     assert notes["runbook_url"] == "https://wiki.example/cart"
     assert fetch(f"{watcher.url}/-/healthy")
-    assert [sample.value for sample in samples("skstgcl_query_up")] == [1, 1]
+    assert [sample.value for sample in samples("skstgcl_query_up")] == [1, 1, 1]
 
     watcher.kill()
     until(lambda: not stored("skstgcl_incident"))
@@ -156,13 +164,13 @@ def test_a_fault_pages_once_through_a_kill_and_a_dead_exporter_pages_too(system,
     assert samples("skstgcl_incident") == [incident]
     catch_up()
     assert told() == [("firing", "cart")]
-    factors["cart"] = 1
+    errors["cart"] = 0
     until(lambda: len(told()) == 2)
 
-    factors["db"] = None
+    errors["db"] = None
     until(lambda: len(told()) == 3)
     assert "stopped reporting" in system.pages[2]["annotations"]["description"]
-    factors["db"] = 1
+    errors["db"] = 0
     until(lambda: len(told()) == 4)
 
     assert told() == [(status, s) for s in ("cart", "db") for status in ("firing", "resolved")]

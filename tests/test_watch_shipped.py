@@ -58,12 +58,12 @@ EXPECTED = {
         ]
     },
     ("api", "container_cpu"): ("resource", 0.5),
-    ("api", "container_memory"): ("resource", 1000),
+    ("api", "container_memory"): ("space", 1000),
     ("api", "container_throttled"): ("resource", 0.1),
     ("host", "node_cpu"): ("resource", 0.25),
-    ("host", "node_memory"): ("resource", 0.4),
+    ("host", "node_memory"): ("space", 0.4),
     ("host", "node_disk_utilization"): ("resource", 0.2),
-    ("host", "node_filesystem"): ("resource", 0.9),
+    ("host", "node_filesystem"): ("space", 0.9),
 }
 
 

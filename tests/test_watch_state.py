@@ -28,7 +28,7 @@ def test_damage_is_noticed_and_the_copy_is_used(site):
         path.write_bytes(damaged)
         with pytest.warns(UserWarning, match=r"state\.pickle is damaged, so its copy is used"):
             assert site.start().open() == [("1", ODD)]
-    assert site.go(355).story() == [("opened", ODD), ("closed", ODD)]
+    assert site.go(355).outline() == [("opened", ODD), ("closed", ODD)]
 
 
 def test_two_damaged_copies_are_refused_and_kept(site):
@@ -90,7 +90,7 @@ def test_accept_says_that_the_watcher_cannot_save_it(site, running, capsys):
     assert main(["accept", str(site.path), "1"]) == 1
     assert "cannot write its state, so nothing has changed" in capsys.readouterr().err
     assert site.go(318).open() == site.start().open() == [("1", ODD)]
-    assert site.go(355).story() == [("opened", ODD), ("closed", ODD)]
+    assert site.go(355).outline() == [("opened", ODD), ("closed", ODD)]
 
 
 def test_accept_says_that_it_cannot_write_the_request(site, running, monkeypatch, capsys):

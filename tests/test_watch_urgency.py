@@ -52,6 +52,9 @@ class ScriptedStream:
             start=TIMES[start - 1],
             end=TIMES[row],
             severity=0.5,
+            time_left=pd.Timedelta(hours=3),
+            headline=f"{service}: latency rose to 8 (expected 1)",
+            summary=f"{service} is slow in row {row}.",
             ending="recovered" if status == "closed" else None,
             nodes=[service],
             metrics=list(index),
@@ -78,6 +81,7 @@ def test_a_notice_becomes_a_page_in_its_own_row(state, size):
         (2, "opened", "notice", TIMES[100]),
         (2, "closed", "notice", TIMES[130]),
     ]
+    assert lines[1]["seconds_left"] == 3 * 3600
     assert "incident 1 escalated: db latency, a page" in str(events[1])
 
 
@@ -105,6 +109,7 @@ def test_the_exported_incident_has_its_urgency_and_its_route(state, tmp_path):
         exporter.publish(state, state.ledger.paired(state.stream.incidents))
         families = {family.name: family.samples for family in exporter.collect()}
         (incident,), (links,) = families["skstgcl_incident"], families["skstgcl_incident_links"]
+        assert families["skstgcl_incident_time_left_seconds"][0].value == 3 * 3600
         return incident.labels, links.labels
 
     notice, links = labels(ROWS[:20])
@@ -128,7 +133,7 @@ def test_a_backtest_lists_pages_and_notices(state):
     assert [verdict.outcome for verdict in verdicts] == ["paged", "noticed", "missed"]
     findings = Findings(Replay(TIMES[0], TIMES[-1], fits=[TIMES[0]]), alerts, verdicts, "UTC")
     pages, notices, _, headlines = findings.as_text().split("\n\n")
-    assert "00:25:00  35 min    db       latency 8, where 1 was expected; a notice for 15" in pages
+    assert "00:25:00  35 min    db       latency rose to 8 (expected 1); a notice for 15" in pages
     assert f"01:40:00  30 min    {MAIL}" in notices
     assert headlines.startswith("1 page and 1 notice")
     assert "It paged for 1 of 3 known incidents, after a median of 16 min." in headlines

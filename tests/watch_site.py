@@ -141,6 +141,16 @@ class Site:
     def story(self, since=0):
         return [(line["event"], line["service"]) for line in self.journal(since)]
 
+    def outline(self, since=0):
+        """The story of pages, without their first rows as notices. A mere notice stands out."""
+        lines = self.journal(since)
+        paged = {line["id"] for line in lines if line["urgency"] == "page"}
+        return [
+            (line["event"] if line["id"] in paged else "notice", line["service"])
+            for line in lines
+            if line["event"] != "escalated"
+        ]
+
 
 def postponed(site, **options):
     """With refits only when the test asks for one."""

@@ -15,16 +15,13 @@ _AS_FAR = 1.5  # times the change that was accepted
 
 @dataclass(frozen=True)
 class Accepted:
-    """Times are epoch nanoseconds."""
-
-    time: int
-    start: int
+    time: int  # epoch nanoseconds
     changes: list[dict[str, Any]]  # the incident's, each with its series
 
     @classmethod
     def of(cls, incident: Incident, time: pd.Timestamp) -> Self:
         pairs = zip(incident.metrics, incident.changes, strict=True)
-        return cls(time.value, incident.start.value, [c | {"series": s} for s, c in pairs])
+        return cls(time.value, [c | {"series": s} for s, c in pairs])
 
     def is_about(self, incident: Incident) -> bool:
         """Whether the incident leads with one of its changes, and goes not much further."""
@@ -41,7 +38,7 @@ class Accepted:
 
 @dataclass(frozen=True)
 class Planned:
-    start: int
+    start: int  # epoch nanoseconds
     end: int
     services: list[str] | None
 
@@ -96,14 +93,15 @@ class Decisions:
         """
         times = X.index.as_unit("ns").asi8
         earlier = [each for each in self.accepted if each.time < times[0]]
-        due = [(int(times.searchsorted(a.time, "right")), a) for a in self.accepted]
-        stops = {*range(most_rows, len(X), most_rows), len(X), *(stop for stop, _ in due)} - {0}
+        within = [each for each in self.accepted if times[0] <= each.time <= times[-1]]
+        due = [(int(times.searchsorted(each.time, "right")), each) for each in within]
+        stops = {*range(most_rows, len(X), most_rows), len(X), *(stop for stop, _ in due)}
         n_early = min(_ROWS_TO_SHOW, len(X)) if earlier else 0
         first = 0
         for stop in sorted(stops | {*range(1, n_early + 1)}):
             scores = stream.update(X.iloc[first:stop])
             closed = [event for event in stream.events if event.status == "closed"]
-            now = [a for row, a in due if row == stop and a.start <= times[stop - 1]]
+            now = [each for row, each in due if row == stop]
             for incident in stream.incidents if now or stop <= n_early else []:
                 if stop <= n_early and any(each.is_about(incident) for each in earlier):
                     stream.accept(incident)

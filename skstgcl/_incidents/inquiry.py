@@ -133,7 +133,10 @@ class _Inquiry:
         hurts = np.where(is_traffic, -1, column("hurts", self._kinds)) * net >= 0
         can_page = hurts & np.isfinite(self._least_harm).any(axis=0)
         rank = (sizes >= 1) * (1 + can_page + (hurts & ~is_traffic))
-        metric = int(np.lexsort([sizes, rank])[-1])
+        # Where nothing passes its bars, errors that are usually absent are what was noticed.
+        is_rare = self._model.baseline.under_knee[:, self._node] > constants.HOLD
+        has_failed = (self._kinds == ERRORS) & is_rare & (self._seen.values > 0).any(axis=0)
+        metric = int(np.lexsort([sizes, has_failed, rank])[-1])
         return metric, float(sizes[metric])
 
     def _held(self, values: np.ndarray) -> np.ndarray:

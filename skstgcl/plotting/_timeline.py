@@ -75,7 +75,7 @@ class ScoreTimelineDisplay:
         return self
 
     def _name_incidents(self, ax: Any, incidents: pd.DataFrame) -> None:
-        """The worst pages come first, each in the highest lane that has room for its bar and name."""
+        """The worst pages come first, each in the highest lane with room for its bar and name."""
         (left, right), (low, high) = ax.get_xlim(), ax.get_ylim()
         names = _canvas.short_names(self.nodes, 20)
         lanes: list[list[tuple[float, float]]] = [[] for _ in range(_MOST_LANES)]
