@@ -215,7 +215,7 @@ def test_a_successor_takes_over_the_window_and_not_its_fault_as_normal(shop):
 
 def test_windows_over_row_numbers(small):
     detector, X = (
-        quick(max_epochs=0).fit(small.train.to_numpy()),
+        quick(max_epochs=0, n_nodes=4).fit(small.train.to_numpy()),
         small.train.to_numpy()[:80].copy(),
     )
     X[30:60] *= 30

@@ -395,6 +395,14 @@ def test_remarks_become_warnings(stand_in, remark, message):
         assert query_prometheus(stand_in.url, {"up": "up"}, **HOUR).squeeze().tolist() == [5, 6]
 
 
+def test_json_that_is_nested_too_deeply():
+    with (
+        servers.answering(lambda *_: (200, "[" * 500_000)) as address,
+        pytest.raises(ConnectionError, match="nested too deeply"),
+    ):
+        query_prometheus(f"http://{address}", {"memory": "memory_bytes"}, **HOUR)
+
+
 def test_a_null_result_is_no_series(stand_in):
     stand_in.replies = [success([]), success()]
     with pytest.warns(UserWarning, match="'errors' found no series"):

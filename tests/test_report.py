@@ -78,13 +78,13 @@ def test_every_incident_is_listed_and_the_worst_are_explained(case, html):
 
 def test_pages_come_before_notices(detector, calm):
     X, (first, second) = calm[:200].copy(), calm.columns.unique(0)[:2]
-    X.loc[X.index[20:50], (first, "cpu")] *= 50
+    X.loc[X.index[20:32], first] = np.nan
     X.loc[X.index[120:150], (second, "latency")] *= 8
     assert list(detector.incidents(X).urgency) == ["notice", "page"]
     page = Page(render_report(detector, X))
     assert "2 incidents: 1 page and 1 notice." in page.text
-    assert page.values("id") == ["incidents", "incident-2", "incident-1"]
-    assert page.text.index(f"2 page {X.index[120]}") < page.text.index(f"1 notice {X.index[20]}")
+    assert page.values("id") == ["incidents", "unseen", "incident-2", "incident-1"]
+    assert page.text.index(f"2 page {X.index[120]}") < page.text.index("1 notice 2026")
     timeline = base64.b64decode(page.values("src")[0].partition(",")[2]).decode()
     assert re.search(">page<.*>notice<", timeline, re.DOTALL)
 

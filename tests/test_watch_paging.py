@@ -50,8 +50,7 @@ runbook = "https://wiki.example/{{service}}"
 
 def usual(rng, size=None):
     noise = rng.lognormal(0, 0.02, (2, size or 1))
-    values = {"latency_seconds": 0.1 * noise[0], "requests_per_second": 50 * noise[1]}
-    return values | {"errors_per_second": 0 * noise[0]}
+    return {"latency_seconds": 0.1 * noise[0], "requests_per_second": 50 * noise[1]}
 
 
 @pytest.fixture
@@ -67,7 +66,8 @@ def system(tmp_path):
             if (n_errors := errors[service]) is None:
                 return None, ""
             values = usual(rng)
-            values["errors_per_second"] += n_errors * rng.uniform(0.5, 1)
+            if n_errors:
+                values["errors_per_second"] = n_errors * rng.uniform(0.5, 1, 1)
             return 200, "".join(f'{m}{{service="{service}"}} {v[0]}\n' for m, v in values.items())
 
         return answer
@@ -150,7 +150,6 @@ def test_a_fault_pages_once_through_a_kill_and_a_dead_exporter_alerts_too(system
     until(lambda: len(stored("skstgcl_incident")) == 2)
     labels, notes = system.pages[0]["labels"], system.pages[0]["annotations"]
     assert (labels["team"], labels["severity"]) == ("shop", "critical")
-    print("PAGE", json.dumps(system.pages[0]))
     assert notes["summary"].startswith("cart: errors_per_second rose to ")
     assert notes["description"].startswith(f"{notes['summary']}. Since ")
     assert notes["description"].endswith("It is urgent because cart is failing. (Incident 1)")

@@ -23,7 +23,7 @@ from skstgcl._validation.table import list_some
 
 
 class _Seen(NamedTuple):
-    """One service's rows. Each is (time, metric), but for the last three."""
+    """One service's rows. Each is (time, metric), but for the last four."""
 
     values: np.ndarray
     seasonal: np.ndarray
@@ -37,6 +37,7 @@ class _Seen(NamedTuple):
     new_errors: np.ndarray
     stale_for: np.ndarray  # (time, state)
     is_planned: np.ndarray
+    is_kin_planned: np.ndarray  # whether one of its callers or callees is in a window
 
 
 def node_number(nodes: list[Name], service: Any) -> int:
@@ -57,12 +58,14 @@ def why_no_page(
 ) -> str:
     """The span is the rows from ``first`` on. ``accepted`` holds series that a person accepted."""
     node, parts, episodes = node_number(model.schema.nodes, service), [], []
+    is_kin = model.system.call_graph.above(node) | model.system.call_graph.below(node)
     for chunk in chunks:
         episodes += [e for _, e in tracker.follow(chunk, stamps[chunk.span])[0]]
         if chunk.span.stop > first:
-            is_planned = planned_in(tracker.windows, stamps[chunk.span], model)[:, node]
+            is_planned = planned_in(tracker.windows, stamps[chunk.span], model)
+            planned = is_planned[:, node], is_planned[:, is_kin].any(axis=1)
             skipped = max(first - chunk.span.start, 0)
-            parts.append([array[skipped:] for array in (*_read(chunk, node), is_planned)])
+            parts.append([array[skipped:] for array in (*_read(chunk, node), *planned)])
     seen = _Seen(*map(np.concatenate, zip(*parts, strict=True)))
     episodes = [
         e
@@ -73,7 +76,7 @@ def why_no_page(
         page = max(pages, key=lambda e: e.leader == node)
         lead = "It did page" if page.leader == node else "It was part of another service's page"
         return f"{lead}. {report('ongoing', page, model, label).summary}"
-    reason = _Inquiry(model, node, seen, accepted).reason(is_excused=tracker.excused is not None)
+    reason = _Inquiry(model, node, seen, accepted).reason()
     return f"{reason}." + " It raised a notice." * any(e.leader == node for e in episodes)
 
 
@@ -108,12 +111,13 @@ class _Inquiry:
         self._usual_level = level * ~self._is_settled
         self._change = np.nan_to_num(seen.recent + seen.level - self._usual_level)
 
-    def reason(self, is_excused: bool) -> str:
+    def reason(self) -> str:
         seen, service = self._seen, self._service
         is_harmed = (seen.harm >= 1).any(axis=1) | seen.stale_for.any(axis=1)
         if seen.is_planned.all() or (seen.is_planned & is_harmed).any():
             return f"In maintenance: {service} was in a window of planned work"
-        if is_excused and not seen.is_planned.any() and (seen.harm >= 1).any():
+        suffers = (seen.harm >= 1).any(axis=1) | (seen.new_errors > 0)
+        if (suffers & seen.is_kin_planned).any():
             return f"In maintenance: {service} suffered from planned work on another service"
         metric, size = self._most_notable()
         if size < 1 or np.isnan(seen.values).all():
@@ -229,5 +233,5 @@ class _Inquiry:
             return f"Too brief: {saw}, but did harm for only {self._time(n_harmful)}"
         return f"Too small: {saw}, which is unusual, but too little to page"
 
-    def _time(self, n_rows: float) -> str:
+    def _time(self, n_rows: float | np.integer) -> str:
         return roughly(self._model.clock.minutes_in(float(n_rows)))

@@ -34,21 +34,24 @@ class Unit:
 
     @classmethod
     def of(cls, model: Model, cell: tuple[int, int]) -> Self:
-        """A name that leaves any doubt gives a plain number."""
-        system, transform = model.system, model.baseline.transform
-        name = metric_of(series_at(model, cell))
-        words, unit = (words_of(name), unit_of(name)) if system.reads_names else ("", "")
-        family = "bytes" if _IN_BYTES.search(words) else ""
+        system, transform, step = model.system, model.baseline.transform, model.clock.step
+        name = metric_of(series_at(model, cell)) if system.reads_names else ""
+        unit = cls.named(name, system.kind_grid[cell])
         if transform.is_counter[cell]:
-            step = model.clock.step
+            family = "bytes" if unit.family == "bytes" else ""
             return cls(family, 1 / step, "/s") if step else cls(family, 1, " a row")
-        if ceiling := transform.ceiling[cell]:
-            return cls("percent", 100 / ceiling)
+        return cls("percent", 100 / ceiling) if (ceiling := transform.ceiling[cell]) else unit
+
+    @classmethod
+    def named(cls, name: Name, kind: int) -> Self:
+        """A name that leaves any doubt gives a plain number."""
+        words, unit = words_of(name), unit_of(name)
+        family = "bytes" if _IN_BYTES.search(words) else ""
         if unit in ("percent", "ratio"):
             return cls("percent", 1 if unit == "percent" else 100)
         if _PER_SECOND.search(words):
             return cls(family, 1, "/s")
-        is_time = not _ADDS_UP.search(words) and system.kind_grid[cell] not in (ERRORS, TRAFFIC)
+        is_time = not _ADDS_UP.search(words) and kind not in (ERRORS, TRAFFIC)
         if unit in _SECONDS_IN and is_time:
             return cls("seconds", _SECONDS_IN[unit])
         return cls(family)

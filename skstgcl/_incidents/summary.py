@@ -40,7 +40,7 @@ def headline(model: Model, episode: Episode, explanation: Explanation) -> str:
         return f"{service} {_STALE[worst.direction]}"
     subject = service if series[1] == PLAIN_METRIC else f"{service}: {series[1]}"
     if series not in schema.series_index:  # errors that the fit never saw
-        return f"{subject} {Unit().change(worst.observed, worst.expected)}"
+        return f"{subject} {Unit.named(series[1], ERRORS).change(worst.observed, worst.expected)}"
     cell = divmod(int(schema.cells[schema.series_index.get_loc(series)]), len(schema.nodes))
     change = Unit.of(model, cell).change(worst.observed, worst.expected)
     return f"{subject} {change}{_share_of_requests(model, episode, cell)}"

@@ -90,6 +90,7 @@ def _incidents(
     # The words change as an incident goes on, so they must not be labels of its alert.
     text = "The time of the last row, with the incident in words."
     words = GaugeMetricFamily("skstgcl_incident_summary", text)
+    row_time = last.timestamp() if (last := state.stream.last_time) else 0
     for entry, incident in incidents:
         details = incident.explanation.details.reindex([(entry.service, entry.metric)]).iloc[0]
         # A rate fades for a few rows before it vanishes, which is not what happened to the service.
@@ -106,7 +107,7 @@ def _incidents(
             "headline": incident.headline,
             "summary": incident.summary,
         }
-        words.add_sample(words.name, named | wording, state.stream.last_time.timestamp())
+        words.add_sample(words.name, named | wording, row_time)
         if addresses := routes.links_of(entry.service, own):
             links.add_sample(links.name, named | addresses, 1)
     yield from [*gauges, links, words]
