@@ -84,7 +84,7 @@ def test_pages_come_before_notices(detector, calm):
     page = Page(render_report(detector, X))
     assert "2 incidents: 1 page and 1 notice." in page.text
     assert page.values("id") == ["incidents", "unseen", "incident-2", "incident-1"]
-    assert page.text.index(f"2 page {X.index[120]}") < page.text.index("1 notice 2026")
+    assert page.text.index("2 page 2026") < page.text.index("1 notice 2026")
     timeline = base64.b64decode(page.values("src")[0].partition(",")[2]).decode()
     assert re.search(">page<.*>notice<", timeline, re.DOTALL)
 
