@@ -40,7 +40,7 @@ def _marks(groups: list[set[str]]) -> dict[str, str]:
     """For each name that would be taken for another of its group, one that cannot be."""
     if not (names := tuple(sorted(set[str]().union(*groups)))):
         return {}
-    merged = dict(zip(names, one_spelling(names, [1] * len(names), ""), strict=True))
+    merged = dict(zip(names, one_spelling(names, [1] * len(names), []), strict=True))
     counts = (Counter(merged[name] for name in group) for group in groups)
     clashing = {name for count in counts for name, n in count.items() if n > 1}
     return {name: f"{name} #{n}" for n, name in enumerate(names) if merged[name] in clashing}
