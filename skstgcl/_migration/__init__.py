@@ -1,33 +1,26 @@
-"""Saved state of format 1, rewritten as that of the current format with no training data.
+"""Saved state of earlier formats, rewritten as that of the current one with no training data.
 
-Format 1 describes each series on a linear scale, by its centre, profiles and spreads, and all of
-them by their correlations. The baseline and the graph are converted from those, and the rest is
-calibrated on noise that is drawn from them. The converters load only when a file needs them.
+The converters load only when a file needs them.
 """
 
-__lazy_modules__ = ["skstgcl._migration.estimators", "skstgcl._migration.stream"]
+__lazy_modules__ = ["skstgcl._migration.estimators", "skstgcl._migration.streams"]
 
 from typing import Any
 
+from skstgcl import _saving
 from skstgcl._migration.estimators import convert_detector, convert_grouped
-from skstgcl._migration.stream import convert_stream
+from skstgcl._migration.streams import convert_stream
 
 State = dict[str, Any]
 
 
 def upgrade_detector(state: State) -> State:
-    if state["format"] == 1:
-        return convert_detector(state)
-    return state
+    return convert_detector(state) if state["format"] < _saving.FORMAT else state
 
 
 def upgrade_grouped(state: State) -> State:
-    if state["format"] == 1:
-        return convert_grouped(state)
-    return state
+    return convert_grouped(state) if state["format"] < _saving.FORMAT else state
 
 
 def upgrade_stream(state: State) -> State:
-    if state["format"] == 1:
-        return convert_stream(state)
-    return state
+    return convert_stream(state) if state["format"] < _saving.FORMAT else state

@@ -5,23 +5,28 @@ from typing import Any
 import numpy as np
 
 from skstgcl import _saving
-from skstgcl._migration.model import HIDDEN_CHANNELS, convert_model
-from skstgcl._migration.threshold import convert_offset
+from skstgcl._migration.format_1 import model as format_1
+from skstgcl._migration.format_1.threshold import convert_offset
+from skstgcl._migration.format_2 import model as format_2
 
-_NEW_PARAMETERS = {
-    "hidden_channels": HIDDEN_CHANNELS,
+_NEW_IN_FORMAT_2 = {
+    "hidden_channels": format_1.HIDDEN_CHANNELS,
     "metric_kinds": "auto",
     "scale_to_zero": None,
 }
-_EARLIER_OFFSET = "_offset_in_format_1"  # a group's detector opens first, and leaves this behind
+_EARLIER_OFFSET = "_offset_as_saved"  # a group's detector opens first, and leaves this behind
 
 
 def convert_detector(state: dict[str, Any]) -> dict[str, Any]:
-    attributes, saved, model = _NEW_PARAMETERS | state["attributes"], state["model"], None
+    attributes, saved, model = _NEW_IN_FORMAT_2 | state["attributes"], state["model"], None
     if saved is not None:
-        model, offset = convert_model(saved), attributes["offset_"]
-        attributes["offset_"] = convert_offset(offset, saved, model, attributes["false_alarm_rate"])
-        attributes[_EARLIER_OFFSET] = offset
+        offset = attributes[_EARLIER_OFFSET] = attributes["offset_"]
+        if state["format"] == 1:
+            model = format_1.convert_model(saved)
+            attributes["offset_"] = convert_offset(offset, saved, model)
+        else:
+            model = format_2.convert_model(saved)
+            attributes["offset_"] = format_2.convert_offset(offset, model)
     return _saving.stamp() | {"attributes": attributes, "model": _saving.to_plain(model)}
 
 

@@ -1,6 +1,6 @@
 """A model of format 1 as a current one, whose network is the regression that training starts at."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,11 @@ from threadpoolctl import threadpool_limits
 
 from skstgcl import _saving
 from skstgcl._blocks import BLOCK
-from skstgcl._migration.baseline import convert_baseline
-from skstgcl._migration.noise import draw_deviations
-from skstgcl._migration.series import SavedSeries
-from skstgcl._migration.threshold import limited_unrest
+from skstgcl._migration.format_1.baseline import convert_baseline
+from skstgcl._migration.format_1.noise import draw_deviations
+from skstgcl._migration.format_1.series import SavedSeries
 from skstgcl._scoring import regression
-from skstgcl._scoring.harm import Harm
+from skstgcl._scoring.load import usual_elasticity
 from skstgcl._scoring.model import Model
 from skstgcl._scoring.predictor import Predictor
 from skstgcl._scoring.silence import Silence
@@ -40,16 +39,18 @@ def convert_model(saved: dict[str, Any]) -> Model:
 
     lasting = draw_deviations(series, baseline.transform, rng)
     steps, rows_per_day = np.ones(len(lasting)), system.clock.rows_in(pd.Timedelta(days=1))
-    history, _ = History.learn(baseline, lasting, steps, 0 * steps, max(rows_per_day, 1))
+    history, _ = History.learn(
+        baseline, system.kind_grid, lasting, steps, 0 * steps, max(rows_per_day, 1)
+    )
+    history = replace(history, elasticity=usual_elasticity(system.kind_grid))
 
     predictor = _predictor(saved["encoder"], history, system, rng)
-    calibration = Calibration(history, predictor, "cpu")
-    scales = calibration.scales(baseline.transform.least_scale)
-    harm = Harm(system.kind_grid, predictor.neighbours, system.may_stop)
-    unrest, tail = calibration.score(scales, baseline, harm, system.kind_grid)
-    unrest = limited_unrest(unrest, saved)
+    calibration = Calibration(history, system, baseline, predictor, "cpu")
+    own, unexplained, noise = calibration.usual()
+    unrest, tail = calibration.score(own, unexplained, noise)
     silence = _silence(series, system, saved["horizon"])
-    return Model(system, baseline, silence, predictor, scales, unrest, tail, saved["n_rows"])
+    usual = own, unexplained, noise, unrest, tail
+    return Model(system, baseline, silence, predictor, *usual, saved["n_rows"])
 
 
 def _system(saved: dict[str, Any]) -> System:
@@ -66,7 +67,7 @@ def _predictor(
 ) -> Predictor:
     signals = regression.unit_rows(history.recent, history.scale)
     is_live = np.reshape(signals.any(axis=1), history.scale.shape)
-    sources = regression.choose_sources(signals, is_live, system.numbered_calls)
+    sources = regression.choose_sources(signals, is_live, system.kind_grid, system.numbered_calls)
     sizes = Sizes(
         *system.schema.shape,
         n_neighbours=len(sources),
@@ -77,7 +78,7 @@ def _predictor(
     )
     graph = regression.graph_weights(signals, sources)
     start = weights.draw(encoder["architecture"], sizes, graph, rng)
-    return Predictor(encoder["architecture"], asdict(sizes), start, history.scale)
+    return Predictor(encoder["architecture"], asdict(sizes), start, history.scale, history.elasticity)
 
 
 def _silence(series: SavedSeries, system: System, horizon: int) -> Silence:

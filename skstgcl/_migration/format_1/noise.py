@@ -3,8 +3,8 @@
 import numpy as np
 
 from skstgcl._baseline.transform import Transform
-from skstgcl._migration.baseline import on_log_scale, spread_through_day
-from skstgcl._migration.series import WANDER_LAG, SavedSeries
+from skstgcl._migration.format_1.baseline import on_log_scale, spread_through_day
+from skstgcl._migration.format_1.series import WANDER_LAG, SavedSeries
 
 _MOST_CELLS = 5_000_000
 _ROWS = (400, 2000)

@@ -9,10 +9,10 @@ from skstgcl import _constants as constants
 from skstgcl._baseline.baseline import Baseline, without_flat_profiles
 from skstgcl._baseline.level import Level
 from skstgcl._baseline.seasonality import DAY, WEEK, Seasonality, profile_at
-from skstgcl._baseline.transform import Transform, least_changes
-from skstgcl._migration.series import SavedSeries
+from skstgcl._baseline.transform import Transform
+from skstgcl._migration.format_1.series import SavedSeries
 from skstgcl._scoring.system import System
-from skstgcl._validation.kinds import ERRORS, UNKNOWN
+from skstgcl._validation.kinds import BACKLOG, ERRORS, HIT_RATIO, SUCCESS, UNKNOWN, column
 
 _QUARTILE = float(ndtri(0.75))
 _NOISE_POWER, _LEAST_NOISE = 0.75, 0.4  # format 1 flattened and cut its profile of the noise
@@ -30,7 +30,7 @@ def convert_baseline(series: SavedSeries, system: System, horizon: int) -> Basel
 
 def on_log_scale(size: np.ndarray, series: SavedSeries, transform: Transform) -> np.ndarray:
     """What a rise of this size from the centre comes to; 0 where there is no unit."""
-    reference = transform.knee + np.abs(series.centre)
+    reference = transform.knee + np.abs(series.centre - transform.ceiling)
     return np.log1p(size / np.where(reference > 0, reference, np.inf)).astype(np.float32)
 
 
@@ -67,11 +67,17 @@ def _transform(series: SavedSeries, system: System) -> Transform:
     knee = constants.KNEE_RATIO ** np.where(((kinds == UNKNOWN) & nears_zero) | is_signed, 1, -1)
     knee[is_signed] *= constants.KNEE_RATIO  # all but linear, as their spreads were measured
     slope = np.where(is_signed, constants.LEAST_SCALE, 1) / (1 + knee)
-    is_errors = kinds == ERRORS
-    knee = np.where(is_errors & (series.centre == 0), constants.LONE_ERROR_KNEE, knee) * typical
+    is_errors, is_rare = kinds == ERRORS, np.isin(kinds, [ERRORS, BACKLOG]) & (series.centre == 0)
+    knee = np.where(is_rare, constants.LONE_ERROR_KNEE, knee) * typical
     # Errors that were absent throughout were 0.
     knee[is_errors & np.isnan(knee) & ~np.isnan(series.centre).all(axis=0)] = 0
-    return Transform(np.zeros(kinds.shape, bool), knee, least_changes(kinds) * slope)
+    # A share of successes is measured by its failures.
+    is_share = np.isin(kinds, [SUCCESS, HIT_RATIO]) & ~is_signed & (series.centre > 0)
+    ceiling = is_share * np.select([series.centre <= 1, series.centre <= 100], [1.0, 100.0])
+    limits = constants.LEAST_FAILING * ceiling / 2, ceiling / constants.KNEE_RATIO
+    knee = np.where(ceiling > 0, np.clip(constants.LONE_ERROR_KNEE * spike, *limits), knee)
+    least_change = column("least_change", kinds) * slope
+    return Transform(np.zeros(kinds.shape, bool), knee, least_change, ceiling)
 
 
 def _seasonality(series: SavedSeries, transform: Transform) -> Seasonality:

@@ -1,4 +1,4 @@
-"""The saved state of a stream: its place, what it took as normal, and its open incident."""
+"""A stream of format 1: its place, what it took as normal, and its open incident."""
 
 from dataclasses import replace
 from typing import Any
@@ -9,10 +9,11 @@ from skstgcl import _saving
 from skstgcl._incidents.episode import Episode
 from skstgcl._incidents.ranking import rank
 from skstgcl._incidents.tracker import Tracker
-from skstgcl._migration.baseline import to_logs
-from skstgcl._migration.model import convert_model
-from skstgcl._migration.series import SavedSeries
-from skstgcl._migration.threshold import DEFAULT_RATE, convert_offset
+from skstgcl._migration.episodes import as_paged
+from skstgcl._migration.format_1.baseline import to_logs
+from skstgcl._migration.format_1.model import convert_model
+from skstgcl._migration.format_1.series import SavedSeries
+from skstgcl._migration.format_1.threshold import convert_offset
 from skstgcl._scoring.evidence import surprise
 from skstgcl._scoring.model import Model
 from skstgcl._scoring.run import Run
@@ -22,6 +23,7 @@ _ROWS_TO_SETTLE = 5
 
 
 def convert_stream(state: dict[str, Any]) -> dict[str, Any]:
+    """The entries that change."""
     saved, old_tracker = state["model"], state["tracker"]
     model, series = convert_model(saved), SavedSeries.read(saved)
     level = _level(state["run"], series, model)
@@ -34,18 +36,17 @@ def convert_stream(state: dict[str, Any]) -> dict[str, Any]:
     def episode(old: dict[str, Any]) -> Episode:
         return _episode(old, series, model, level["level"])
 
-    offset = convert_offset(old_tracker["offset"], saved, model, DEFAULT_RATE)
+    offset = convert_offset(old_tracker["offset"], saved, model)
     tracker = Tracker.start(model, offset, old_tracker["min_duration"], old_tracker["cooldown"])
     if old_tracker["episode"] is not None:
-        quiet_steps = old_tracker["quiet_steps"]
-        tracker.episodes = [replace(episode(old_tracker["episode"]), quiet_steps=quiet_steps)]
-    converted = {
+        latest = replace(episode(old_tracker["episode"]), quiet_steps=old_tracker["quiet_steps"])
+        tracker.episodes = [as_paged(latest) if tracker.is_open(latest) else latest]
+    return {
         "model": _saving.to_plain(model),
         "tracker": _saving.to_plain(tracker),
         "run": run.export(),
-        "events": [(status, _saving.to_plain(episode(old))) for status, old in state["events"]],
+        "events": [(name, _saving.to_plain(as_paged(episode(e)))) for name, e in state["events"]],
     }
-    return state | _saving.stamp() | converted
 
 
 def _level(run: dict[str, Any], series: SavedSeries, model: Model) -> dict[str, np.ndarray]:
