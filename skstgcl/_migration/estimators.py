@@ -22,8 +22,8 @@ def convert_detector(state: dict[str, Any]) -> dict[str, Any]:
     if saved is not None:
         offset = attributes[_EARLIER_OFFSET] = attributes["offset_"]
         if state["format"] == 1:
-            model = format_1.convert_model(saved)
-            attributes["offset_"] = convert_offset(offset, saved, model)
+            model = format_1.convert_model(saved, rate := attributes["false_alarm_rate"])
+            attributes["offset_"] = convert_offset(offset, saved, model, rate)
         else:
             model = format_2.convert_model(saved)
             attributes["offset_"] = format_2.convert_offset(offset, model)

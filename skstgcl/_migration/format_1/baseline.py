@@ -16,7 +16,6 @@ from skstgcl._validation.kinds import BACKLOG, ERRORS, HIT_RATIO, SUCCESS, UNKNO
 
 _QUARTILE = float(ndtri(0.75))
 _NOISE_POWER, _LEAST_NOISE = 0.75, 0.4  # format 1 flattened and cut its profile of the noise
-_CLEAR_OF_ZERO = 2.5  # spreads; format 1 has no least value
 _MOST_LONE_ERROR = 3.0  # format 1 took a series' spikes for a third of their height
 
 
@@ -63,8 +62,8 @@ def _transform(series: SavedSeries, system: System) -> Transform:
     spike = series.step * series.spikiness * np.minimum(series.spikiness, _MOST_LONE_ERROR)
     typical = np.maximum(np.abs(series.centre), _QUARTILE * series.whole_spread)
     typical = np.where(series.centre == 0, spike, typical)
-    nears_zero = series.centre < _CLEAR_OF_ZERO * series.whole_spread
-    knee = constants.KNEE_RATIO ** np.where(((kinds == UNKNOWN) & nears_zero) | is_signed, 1, -1)
+    # Format 1 measured on a linear scale, which is kept where no kind calls for another.
+    knee = constants.KNEE_RATIO ** np.where((kinds == UNKNOWN) | is_signed, 1, -1)
     knee[is_signed] *= constants.KNEE_RATIO  # all but linear, as their spreads were measured
     slope = np.where(is_signed, constants.LEAST_SCALE, 1) / (1 + knee)
     is_errors, is_rare = kinds == ERRORS, np.isin(kinds, [ERRORS, BACKLOG]) & (series.centre == 0)

@@ -13,7 +13,7 @@ from skstgcl._migration.episodes import as_paged
 from skstgcl._migration.format_1.baseline import to_logs
 from skstgcl._migration.format_1.model import convert_model
 from skstgcl._migration.format_1.series import SavedSeries
-from skstgcl._migration.format_1.threshold import convert_offset
+from skstgcl._migration.format_1.threshold import DEFAULT_RATE, convert_offset
 from skstgcl._scoring.evidence import surprise
 from skstgcl._scoring.model import Model
 from skstgcl._scoring.run import Run
@@ -25,7 +25,7 @@ _ROWS_TO_SETTLE = 5
 def convert_stream(state: dict[str, Any]) -> dict[str, Any]:
     """The entries that change."""
     saved, old_tracker = state["model"], state["tracker"]
-    model, series = convert_model(saved), SavedSeries.read(saved)
+    model, series = convert_model(saved, DEFAULT_RATE), SavedSeries.read(saved)
     level = _level(state["run"], series, model)
     n_rows, last_seen, *_ = state["position"]
     ages = np.stack([n_rows - 1 - last_seen, np.zeros_like(last_seen)])
@@ -36,7 +36,7 @@ def convert_stream(state: dict[str, Any]) -> dict[str, Any]:
     def episode(old: dict[str, Any]) -> Episode:
         return _episode(old, series, model, level["level"])
 
-    offset = convert_offset(old_tracker["offset"], saved, model)
+    offset = convert_offset(old_tracker["offset"], saved, model, DEFAULT_RATE)
     tracker = Tracker.start(model, offset, old_tracker["min_duration"], old_tracker["cooldown"])
     if old_tracker["episode"] is not None:
         latest = replace(episode(old_tracker["episode"]), quiet_steps=old_tracker["quiet_steps"])
