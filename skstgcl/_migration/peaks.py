@@ -1,28 +1,32 @@
-"""Earlier formats know a series' usual sizes, and not its daily maxima."""
+"""Earlier formats know a series' usual sizes, and not its daily maxima.
+
+Their surprise is at a residual over its size, so a bar at ``BAR_Z`` sizes gives the same one.
+"""
 
 import numpy as np
 
 from skstgcl import _constants as constants
-from skstgcl._scoring.bars import Peaks
+from skstgcl._scoring.bars import N_BRIEF, Peaks
 from skstgcl._scoring.durations import durations_for
 from skstgcl._scoring.system import System
-from skstgcl._validation.kinds import UNKNOWN
+from skstgcl._validation.kinds import column
 
-P = dict(a=1.4, b=1.15, c=1.0, o=2.0, l=1.0, u=2.0)
-
-
-def peaks_for(
-    own: np.ndarray, graph: np.ndarray, held: np.ndarray, system: System
-) -> tuple[Peaks, Peaks]:
-    is_brief = np.reshape(durations_for(system.clock), (-1, 1, 1)) < 4
-    lasting = np.where(system.kind_grid == UNKNOWN, P["u"], P["l"])
-    own_sizes = own * np.where(is_brief, P["o"], lasting)
-    return _at(own_sizes), _at(np.stack([P["a"] * graph, P["b"] * graph, P["c"] * np.minimum(graph, held)]))
+_OWN_WEIGHT = 0.5  # of a deviation that the neighbours explain, in format 2
 
 
-def _at(sizes: np.ndarray) -> Peaks:
-    """The peaks from which ``bars_of`` derives bars at ``BAR_Z`` times these sizes."""
-    bars = constants.BAR_Z * sizes
+def own_peaks(with_spikes: np.ndarray, lasting: np.ndarray, system: System) -> Peaks:
+    """What users feel pages once it lasts, whatever its spikes and its neighbours excuse."""
+    has_lasted = np.arange(len(durations_for(system.clock)))[:, None, None] >= N_BRIEF - 1
+    is_felt = has_lasted & column("is_outage", system.kind_grid)
+    return _for_sizes(np.where(is_felt, lasting, with_spikes / _OWN_WEIGHT))
+
+
+def unexplained_peaks(with_spikes: np.ndarray, lasting: np.ndarray) -> Peaks:
+    return _for_sizes(np.stack([*[with_spikes] * (N_BRIEF - 1), lasting]))
+
+
+def _for_sizes(sizes: np.ndarray) -> Peaks:
+    """Undo the margin that ``bars_of`` adds."""
+    bars, nothing = constants.BAR_Z * sizes, np.zeros(sizes.shape, np.float32)
     weekly = np.maximum(bars / constants.BAR_MARGIN, bars - constants.MOST_BAR_MARGIN)
-    nothing = np.zeros(sizes.shape, np.float32)
     return Peaks(nothing, weekly.astype(np.float32), nothing, nothing[0])

@@ -7,16 +7,13 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from skstgcl import _constants as constants
 from skstgcl import _saving
-from skstgcl._baseline.transform import Transform
-from skstgcl._migration.format_1.threshold import P, convert_tail
-from skstgcl._migration.peaks import peaks_for
-from skstgcl._scoring.unrest import Noise, Unrest
 from skstgcl._blocks import BLOCK
-from skstgcl._migration.format_1.baseline import convert_baseline, on_log_scale
+from skstgcl._migration.format_1.baseline import convert_baseline
 from skstgcl._migration.format_1.noise import draw_deviations
 from skstgcl._migration.format_1.series import SavedSeries
+from skstgcl._migration.format_1.sizes import convert_noise, convert_peaks, convert_unrest
+from skstgcl._migration.format_1.threshold import convert_tail
 from skstgcl._scoring import regression
 from skstgcl._scoring.load import usual_elasticity
 from skstgcl._scoring.model import Model
@@ -26,7 +23,7 @@ from skstgcl._scoring.system import System
 from skstgcl._training.calibration import Calibration
 from skstgcl._training.history import History
 from skstgcl._validation.clock import Clock
-from skstgcl._validation.kinds import column, kinds_by_metric
+from skstgcl._validation.kinds import kinds_by_metric
 from skstgcl._validation.schema import Schema
 from skstgcl.nn import weights
 from skstgcl.nn.network import Sizes
@@ -38,7 +35,7 @@ _LEAST_GAP_ROWS = 10
 
 @threadpool_limits.wrap(limits=1, user_api="blas")
 def convert_model(saved: dict[str, Any], rate: float) -> Model:
-    """The same saved model always gives the same result."""
+    """``rate`` is the one that its threshold was set for. The result is always the same."""
     system, series, rng = _system(saved), SavedSeries.read(saved), np.random.default_rng(0)
     baseline = convert_baseline(series, system, saved["horizon"])
 
@@ -50,32 +47,12 @@ def convert_model(saved: dict[str, Any], rate: float) -> Model:
     history = replace(history, elasticity=usual_elasticity(system.kind_grid))
 
     predictor = _predictor(saved["encoder"], history, system, rng)
-    noise, unrest = _noise(series, baseline.transform), _unrest(saved["system_gauge"])
-    # Wandering excuses a series that users feel from no page.
-    own = np.where(column("is_outage", system.kind_grid), history.scale, noise.own)
-    graph = P["k"] * noise.own
-    peaks = peaks_for(np.maximum(own, 0) * P["k"], graph, graph, system)
-    on_noise = Calibration(history, system, baseline, predictor, "cpu").score(*peaks, noise)
-    tail = convert_tail(saved, rate, unrest, *on_noise, system.clock)
+    on_noise = Calibration(history, system, baseline, predictor, "cpu")
+    peaks = convert_peaks(series, baseline.transform, on_noise)
+    noise, unrest = convert_noise(series, baseline.transform), convert_unrest(saved["system_gauge"])
+    tail = convert_tail(saved, rate, unrest, on_noise.score(*peaks, noise), system.clock)
     silence = _silence(series, system, saved["horizon"])
     return Model(system, baseline, silence, predictor, *peaks, noise, unrest, tail, saved["n_rows"])
-
-
-def _noise(series: SavedSeries, transform: Transform) -> Noise:
-    """Format 1 trusts a level less as it wanders, and takes a series' spikes for ordinary."""
-    own, step = (
-        np.maximum(on_log_scale(size, series, transform), transform.least_scale)
-        for size in (series.spread / (1 - series.wander), series.step * series.spikiness)
-    )
-    return Noise(own, step, np.full(own.shape, P["pw"], np.float32))
-
-
-def _unrest(gauge: dict[str, Any]) -> Unrest:
-    """Format 1's energy is ``DEGREES`` times the surprise."""
-    level, _, _, change, *_ = gauge["usual"][:, 0]
-    usual = P["us"] * float(level + constants.STEP_WEIGHT * change) / constants.DEGREES
-    most = P["cap"] * float(gauge["high"][0, 0])
-    return Unrest(usual, usual * float(2 * np.exp(most / constants.UNREST_WEIGHT) - 1))
 
 
 def _system(saved: dict[str, Any]) -> System:
@@ -103,7 +80,9 @@ def _predictor(
     )
     graph = regression.graph_weights(signals, sources)
     start = weights.draw(encoder["architecture"], sizes, graph, rng)
-    return Predictor(encoder["architecture"], asdict(sizes), start, history.scale, history.elasticity)
+    return Predictor(
+        encoder["architecture"], asdict(sizes), start, history.scale, history.elasticity
+    )
 
 
 def _silence(series: SavedSeries, system: System, horizon: int) -> Silence:

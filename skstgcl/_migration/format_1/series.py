@@ -64,6 +64,11 @@ class SavedSeries:
         return self.spikiness > _LEAST_SPIKINESS
 
     @property
+    def doubted_spread(self) -> np.ndarray:
+        """Format 1 trusts a series' level less, the more it wanders."""
+        return self.spread / (1 - self.wander)
+
+    @property
     def whole_spread(self) -> np.ndarray:
         """With the seasonality."""
         profiles = [profile for profile in (self.daily, self.weekly) if len(profile)]

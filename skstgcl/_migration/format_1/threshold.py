@@ -13,24 +13,31 @@ from skstgcl._scoring.unrest import Unrest
 from skstgcl._validation.clock import Clock
 
 DEFAULT_RATE = 0.005  # of format 1
-P = dict(k=1, pw=3, us=0.5, cap=9, b=3.4, n=1.15)
+
+# Measured as those at which converted models flag the share of rows that they flagged before.
+_EVIDENCE_PER_SAVED = 3.4
+_OVER_NOISE = 1.15  # real data has heavier tails
+_USUAL_SHARE = 0.25  # of the threshold, in a row whose evidence was 0 in format 1
 
 
 def convert_tail(
-    saved: dict[str, Any], rate: float, unrest: Unrest, of_noise: Unrest, tail: Tail, clock: Clock
+    saved: dict[str, Any], rate: float, unrest: Unrest, on_noise: tuple[Unrest, Tail], clock: Clock
 ) -> Tail:
-    lift = constants.UNREST_WEIGHT * np.log((min(of_noise.usual, unrest.cap) / unrest.usual + 1) / 2)
+    """The tail of the noise, stretched until its threshold for ``rate`` is the saved one."""
+    of_noise, tail = on_noise
+    ratio = min(of_noise.usual, unrest.cap) / unrest.usual
+    lift = constants.UNREST_WEIGHT * np.log((ratio + 1) / 2)
     shape = Tail(tail.quantiles / tail.weight + lift, 1)
-    at_rate, weekly = (
-        shape.threshold(share, clock, saved["n_rows"])
-        for share in (rate, min(1 / max(clock.rows_in(pd.Timedelta(days=7)), 1), DEFAULT_RATE))
-    )
-    P["last"] = at_rate, weekly, lift
-    stretch = max(P["b"] * saved["threshold"]["alarm"] / at_rate, P["n"])
+    once_a_week = min(1 / max(clock.rows_in(pd.Timedelta(days=7)), 1), DEFAULT_RATE)
+    at_rate, weekly = (shape.threshold(r, clock, saved["n_rows"]) for r in (rate, once_a_week))
+    # After a short history, format 1 raises its bar by up to "mild" as it scores.
+    alarm = saved["threshold"]["alarm"] + saved["threshold"]["mild"]
+    stretch = max(_EVIDENCE_PER_SAVED * alarm / at_rate, _OVER_NOISE)
     weight = evidence_at(1) / (stretch * weekly)
     return Tail(weight * stretch * shape.quantiles, weight)
 
 
 def convert_offset(offset: float, saved: dict[str, Any], model: Model, rate: float) -> float:
-    """An offset that the user or ``contamination`` set keeps its proportion to the automatic."""
-    return model.threshold(rate) * offset / saved["threshold"]["alarm"]
+    """An offset that the user or ``contamination`` set stays as far from a usual score."""
+    of_automatic = -offset / saved["threshold"]["alarm"]
+    return -model.threshold(rate) * float(_USUAL_SHARE + (1 - _USUAL_SHARE) * of_automatic)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from skstgcl import _saving
 from skstgcl._baseline.baseline import Baseline
-from skstgcl._migration.peaks import peaks_for
+from skstgcl._migration.peaks import own_peaks, unexplained_peaks
 from skstgcl._scoring.evidence import evidence_at
 from skstgcl._scoring.load import usual_elasticity
 from skstgcl._scoring.model import Model
@@ -26,13 +26,15 @@ def convert_model(saved: dict[str, Any]) -> Model:
     own, graph, held, step, power = (
         np.asarray(scales[name]) for name in ("own", "graph", "held", "step", "noise")
     )
+    predictor, held = _predictor(saved["predictor"], system), np.minimum(graph, held)
     unrest = _saving.from_plain(Unrest, saved["unrest"])
     return Model(
         system,
         _baseline(saved["baseline"], own.shape),
         _saving.from_plain(Silence, saved["silence"]),
-        _predictor(saved["predictor"], system),
-        *peaks_for(own, graph, held, system),
+        predictor,
+        own_peaks(own, np.maximum(predictor.scale, np.minimum(own, held)), system),
+        unexplained_peaks(graph, held),
         Noise(own, step, power),
         unrest,
         _tail(saved, system.clock, unrest),
