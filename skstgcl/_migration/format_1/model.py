@@ -50,7 +50,7 @@ def convert_model(saved: dict[str, Any], rate: float) -> Model:
     on_noise = Calibration(history, system, baseline, predictor, "cpu")
     peaks = convert_peaks(series, baseline.transform, on_noise)
     noise, unrest = convert_noise(series, baseline.transform), convert_unrest(saved["system_gauge"])
-    tail = convert_tail(saved, rate, unrest, on_noise.score(*peaks, noise), system.clock)
+    tail = convert_tail(saved, rate, on_noise.score(*peaks, noise)[1], system.clock)
     silence = _silence(series, system, saved["horizon"])
     return Model(system, baseline, silence, predictor, *peaks, noise, unrest, tail, saved["n_rows"])
 

@@ -19,8 +19,10 @@ from skstgcl._training.calibration import Calibration
 
 _LEVEL_GAIN = 2.0  # format 1 weighs levels more against steps
 _USUAL_POWER = 4.0  # and has no allowance for a series that turns noisy, short of this
-_USUAL_UNREST = 0.5
+_USUAL_UNREST = 0.5  # of the saved one, since format 1 also tells calm rows from usual ones
 _UNREST_PER_SAVED = 11.0
+
+USUAL_EVIDENCE_OF_UNREST = constants.UNREST_WEIGHT * float(np.log((1 / _USUAL_UNREST + 1) / 2))
 
 
 def convert_peaks(

@@ -2,32 +2,25 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from skstgcl import _constants as constants
+from skstgcl._migration.format_1.sizes import USUAL_EVIDENCE_OF_UNREST
 from skstgcl._scoring.evidence import evidence_at
 from skstgcl._scoring.model import Model
 from skstgcl._scoring.threshold import Tail
-from skstgcl._scoring.unrest import Unrest
 from skstgcl._validation.clock import Clock
 
 DEFAULT_RATE = 0.005  # of format 1
 
 # Measured as those at which converted models flag the share of rows that they flagged before.
-_EVIDENCE_PER_SAVED = 3.4
-_OVER_NOISE = 1.15  # real data has heavier tails
+_EVIDENCE_PER_SAVED = 3.55
+_OVER_NOISE = 1.1  # real data has heavier tails
 _USUAL_SHARE = 0.25  # of the threshold, in a row whose evidence was 0 in format 1
 
 
-def convert_tail(
-    saved: dict[str, Any], rate: float, unrest: Unrest, on_noise: tuple[Unrest, Tail], clock: Clock
-) -> Tail:
+def convert_tail(saved: dict[str, Any], rate: float, of_noise: Tail, clock: Clock) -> Tail:
     """The tail of the noise, stretched until its threshold for ``rate`` is the saved one."""
-    of_noise, tail = on_noise
-    ratio = min(of_noise.usual, unrest.cap) / unrest.usual
-    lift = constants.UNREST_WEIGHT * np.log((ratio + 1) / 2)
-    shape = Tail(tail.quantiles / tail.weight + lift, 1)
+    shape = Tail(of_noise.quantiles / of_noise.weight + USUAL_EVIDENCE_OF_UNREST, 1)
     once_a_week = min(1 / max(clock.rows_in(pd.Timedelta(days=7)), 1), DEFAULT_RATE)
     at_rate, weekly = (shape.threshold(r, clock, saved["n_rows"]) for r in (rate, once_a_week))
     # After a short history, format 1 raises its bar by up to "mild" as it scores.
