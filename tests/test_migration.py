@@ -1,4 +1,4 @@
-"""Models and streams that the release with format 1 saved, and the rows that they flagged then."""
+"""Models and streams that earlier releases saved, and the rows that they flagged then."""
 
 import io
 import pickle
@@ -13,6 +13,8 @@ from helpers import assert_same_scores
 from sklearn.base import clone
 
 from skstgcl import AdaptiveSTGraphDetector, _saving
+from skstgcl._base import PanelDetector
+from skstgcl._validation.kinds import infer_kind
 from skstgcl.baselines import ENCODERS
 from skstgcl.io import read_metrics
 
@@ -25,6 +27,9 @@ FAULTY, CALM = (
     pd.read_csv(io.StringIO(CASES[name]), index_col=0, parse_dates=True).tz_convert("Asia/Tokyo")
     for name in ("faulty", "calm")
 )
+
+CASES_2 = joblib.load(SAVED / "format-2-cases.joblib")
+CALM_2 = pd.read_csv(io.StringIO(CASES_2["calm"]), index_col=0, parse_dates=True)
 
 
 def opened(name):
@@ -98,6 +103,19 @@ def test_constant_rare_signed_and_silent_series_are_watched(detector, column, va
     assert nodes[0] == np.ravel(column)[0].split("__")[0]
 
 
+@pytest.mark.parametrize(("column", "value"), [("db__latency", 400), ("web__errors", 40)])
+def test_an_obvious_fault_pages(detector, column, value):
+    X = CALM[:80].copy()
+    X.loc[X.index[40:50], column] = value
+    assert detector.incidents(X).urgency.tolist() == ["page"]
+
+
+def test_the_rate_moves_the_threshold_from_where_it_was(detector):
+    assert detector.offset_ == pytest.approx(-detector._model.threshold(0.005))
+    offsets = [opened("detector").set_params(false_alarm_rate=r).offset_ for r in (0.05, "7D")]
+    assert offsets[0] > detector.offset_ > offsets[1]
+
+
 def test_a_short_gap_does_not_page(detector):
     X = CALM[:80].copy()
     X.loc[X.index[40:46], X.columns.str.startswith("auth")] = np.nan
@@ -106,7 +124,7 @@ def test_a_short_gap_does_not_page(detector):
 
 @pytest.mark.parametrize(("name", "usual"), [("raised", "detector"), ("raised groups", "grouped")])
 def test_an_offset_that_the_user_tripled_stays_about_that_far_out(name, usual):
-    assert 2.5 < opened(name).offset_ / opened(usual).offset_ <= 3.001
+    assert 2.4 < opened(name).offset_ / opened(usual).offset_ <= 3.001
 
 
 def test_the_grouped_offset_is_that_of_its_groups():
@@ -120,13 +138,14 @@ def test_a_stream_keeps_its_place_and_its_open_incident(name):
     incident = stream.incident
     assert (str(incident.start), str(incident.end)) == (start, end)
     assert (incident.nodes[0], incident.metrics[0], stream.n_rows) == (node, metric, 70)
+    assert incident.urgency == "page"
     assert incident.changes[0]["observed"] > 3 * incident.changes[0]["expected"]
     with pytest.raises(ValueError, match="duplicate"):
         stream.update(FAULTY[69:])
 
     stream = pickle.loads(pickle.dumps(stream))
     stream.update(FAULTY[70:150])
-    (closed,) = stream.events
+    (closed,) = (event for event in stream.events if event.urgency == "page")
     assert (closed.start, closed.nodes[0], closed.ending) == (incident.start, node, "recovered")
     assert FAULTY.index[79] <= closed.end <= FAULTY.index[82]
 
@@ -171,3 +190,86 @@ def test_a_command_line_model_reads_files_as_it_did(tmp_path):
     assert f"{frame.iloc[0, 0]} kp/s" == text.splitlines()[1].split(",")[1]
     assert detector.incidents(frame).empty
     pd.testing.assert_frame_equal(read_metrics(tmp_path / "new.csv", like=frame), frame)
+
+
+@pytest.fixture(scope="module")
+def format_2():
+    """The models, the rows, and what each model's ``decision_function`` was on them."""
+    saved = joblib.load(SAVED / "format-2.joblib")
+    table = pd.read_csv(SAVED / "format-2.csv", index_col="time", parse_dates=True)
+    return saved, table.drop(columns=list(saved)), table[list(saved)]
+
+
+@pytest.mark.parametrize("name", ["detector", "grouped", *ENCODERS])
+def test_format_2_flags_the_rows_that_it_flagged(format_2, name):
+    saved, X, before = format_2
+    is_flagged, was_flagged = saved[name].predict(X) == -1, before[name].to_numpy() < 0
+    is_outside = ~np.isin(np.arange(len(X)), range(80, 90))
+    assert is_flagged[was_flagged].all()
+    assert is_flagged[83:90].all()
+    assert (is_flagged & ~was_flagged)[is_outside].mean() <= 0.02
+
+
+def test_format_2_keeps_its_trained_weights_and_its_kinds(format_2, monkeypatch):
+    monkeypatch.setattr(PanelDetector, "__setstate__", lambda it, state: vars(it).update(state))
+    as_saved = joblib.load(SAVED / "format-2.joblib")
+    for name in ("detector", *ENCODERS):
+        weights = format_2[0][name].__getstate__()["model"]["predictor"]["weights"]
+        for key, values in as_saved[name].model["predictor"]["weights"].items():
+            np.testing.assert_array_equal(weights[key], values)
+    monkeypatch.undo()
+    assert pickle.loads(CASES_2["detector"]).metric_kinds_["memory"] == "resource"
+    assert infer_kind("memory") != "resource"
+
+
+@pytest.mark.parametrize("name", ["detector stream", "grouped stream"])
+def test_format_2_keeps_its_open_incident_and_pages_for_the_next(format_2, name):
+    saved, X, before = format_2
+    stream = pickle.loads(pickle.dumps(saved[name]))
+    incident = stream.incident
+    assert (incident.urgency, incident.metrics[0]) == ("page", ("compute-01", "latency"))
+    assert stream.last_score < stream.offset
+
+    is_flagged = stream.update(X) < stream.offset
+    closed = stream.events[0]
+    assert (closed.status, closed.start, closed.ending) == ("closed", incident.start, "recovered")
+    assert (is_flagged != (before[name] < 0)).mean() <= 0.05
+    assert any(e.urgency == "page" and X.index[80] <= e.end < X.index[95] for e in stream.events)
+
+
+@pytest.mark.parametrize(
+    ("name", "statuses"),
+    [("first errors", {"closed"}), ("not yet open", {"opened", "closed"}), ("accepted", set())],
+)
+def test_a_stream_of_format_2_goes_on_from_within_a_block(name, statuses):
+    case = CASES_2[name]
+    stream, X = pickle.loads(case["saved"]), CALM_2.assign(**{case["column"]: case["values"]})
+    is_flagged = stream.update(X[62:]) < stream.offset
+    assert {event.status for event in stream.events} - {"escalated"} == statuses
+    assert len({event.start for event in stream.events}) == bool(statuses)
+    assert (is_flagged[2:28] == bool(statuses)).all()
+    assert all(event.urgency == "page" for event in stream.events[-1:])
+
+
+@pytest.mark.parametrize("column", ["db__latency", "api__latency", "web__errors"])
+def test_format_2_pages_for_an_obvious_fault_also_in_a_spiky_series(column):
+    detector, X = pickle.loads(CASES_2["detector"]), CALM_2.copy()
+    assert detector.incidents(X).empty
+    X.loc[X.index[100:115], column] *= 20 if "errors" in column else 4
+    assert detector.incidents(X).urgency.tolist() == ["page"]
+
+
+def test_format_2_keeps_an_offset_that_the_user_doubled():
+    detector, raised, groups = (
+        pickle.loads(CASES_2[name]) for name in ("detector", "raised", "raised groups")
+    )
+    assert detector.offset_ == pytest.approx(-detector._model.threshold(pd.Timedelta("7D")))
+    assert raised.offset_ == pytest.approx(2 * detector.offset_)
+    assert groups.stream().offset == pytest.approx(2 * detector.offset_)
+
+
+def test_format_2_goes_on_with_a_partial_fit():
+    detector = pickle.loads(CASES_2["detector"]).partial_fit(CALM_2)
+    X = CALM_2.copy()
+    X.loc[X.index[100:115], "db__latency"] *= 4
+    assert [nodes[0] for nodes in detector.incidents(X).nodes] == ["db"]

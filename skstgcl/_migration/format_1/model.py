@@ -12,7 +12,12 @@ from skstgcl._blocks import BLOCK
 from skstgcl._migration.format_1.baseline import convert_baseline
 from skstgcl._migration.format_1.noise import draw_deviations
 from skstgcl._migration.format_1.series import SavedSeries
-from skstgcl._migration.format_1.sizes import convert_noise, convert_peaks, convert_unrest
+from skstgcl._migration.format_1.sizes import (
+    convert_noise,
+    convert_peaks,
+    convert_unrest,
+    usual_evidence,
+)
 from skstgcl._migration.format_1.threshold import convert_tail
 from skstgcl._scoring import regression
 from skstgcl._scoring.load import usual_elasticity
@@ -50,7 +55,8 @@ def convert_model(saved: dict[str, Any], rate: float) -> Model:
     on_noise = Calibration(history, system, baseline, predictor, "cpu")
     peaks = convert_peaks(series, baseline.transform, on_noise)
     noise, unrest = convert_noise(series, baseline.transform), convert_unrest(saved["system_gauge"])
-    tail = convert_tail(saved, rate, on_noise.score(*peaks, noise)[1], system.clock)
+    unrest_of_noise, tail = on_noise.score(*peaks, noise)
+    tail = convert_tail(saved, rate, tail, usual_evidence(unrest, unrest_of_noise), system.clock)
     silence = _silence(series, system, saved["horizon"])
     return Model(system, baseline, silence, predictor, *peaks, noise, unrest, tail, saved["n_rows"])
 

@@ -22,8 +22,6 @@ _USUAL_POWER = 4.0  # and has no allowance for a series that turns noisy, short 
 _USUAL_UNREST = 0.5  # of the saved one, since format 1 also tells calm rows from usual ones
 _UNREST_PER_SAVED = 11.0
 
-USUAL_EVIDENCE_OF_UNREST = constants.UNREST_WEIGHT * float(np.log((1 / _USUAL_UNREST + 1) / 2))
-
 
 def convert_peaks(
     series: SavedSeries, transform: Transform, on_noise: Calibration
@@ -50,6 +48,12 @@ def convert_unrest(gauge: dict[str, Any]) -> Unrest:
     usual = _USUAL_UNREST * energy / constants.DEGREES
     most = _UNREST_PER_SAVED * float(gauge["high"][0, 0])
     return Unrest(usual, usual * float(2 * np.exp(most / constants.UNREST_WEIGHT) - 1))
+
+
+def usual_evidence(unrest: Unrest, of_noise: Unrest) -> float:
+    """The saved unrest includes harmless changes, and the noise's is too high for spiky series."""
+    ratio = min(of_noise.usual / unrest.usual, 1 / _USUAL_UNREST)
+    return constants.UNREST_WEIGHT * float(np.log((ratio + 1) / 2))
 
 
 def _size(linear: np.ndarray, series: SavedSeries, transform: Transform) -> np.ndarray:
