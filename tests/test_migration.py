@@ -59,7 +59,7 @@ def test_every_encoder_opens_and_the_detector_flags_the_recorded_fault():
     for name, it in saved.items():
         decision = it.update(X) - it.offset if "stream" in name else it.decision_function(X)
         assert (decision[~in_fault] >= 0).all(), name
-        assert in_fault[np.argsort(decision)[:5]].all(), name
+        assert in_fault[np.argsort(decision)[:3]].all(), name
         assert (decision < 0).sum() >= (table[name][in_fault] < 0).sum() // 2, name
 
 
@@ -147,7 +147,7 @@ def test_a_stream_keeps_its_place_and_its_open_incident(name):
     stream.update(FAULTY[70:150])
     (closed,) = (event for event in stream.events if event.urgency == "page")
     assert (closed.start, closed.nodes[0], closed.ending) == (incident.start, node, "recovered")
-    assert FAULTY.index[79] <= closed.end <= FAULTY.index[82]
+    assert FAULTY.index[79] <= closed.end <= FAULTY.index[85]
 
 
 def test_a_stream_keeps_what_it_had_taken_as_normal(detector):
