@@ -131,6 +131,7 @@ def test_committed_models_and_streams_give_their_recorded_scores():
     assert (table["detector"] < 0).any()
     for name in ("detector stream", "grouped stream"):
         assert saved[name].incident.metrics[0] == ("compute-01", "latency")
+        assert saved[name].incident.urgency == "page"
     for name, it in saved.items():
         decision = it.update(X) - it.offset if "stream" in name else it.decision_function(X)
         assert_same_scores(decision, table[name], err_msg=name)

@@ -1,5 +1,7 @@
 """The saved state of detectors."""
 
+__lazy_modules__ = ["skstgcl._migration.format_1", "skstgcl._migration.format_1.threshold"]
+
 from typing import Any
 
 import numpy as np

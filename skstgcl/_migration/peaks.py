@@ -11,14 +11,12 @@ from skstgcl._scoring.durations import durations_for
 from skstgcl._scoring.system import System
 from skstgcl._validation.kinds import column
 
-_OWN_WEIGHT = 0.5  # of a deviation that the neighbours explain, in format 2
-
 
 def own_peaks(with_spikes: np.ndarray, lasting: np.ndarray, system: System) -> Peaks:
     """What users feel pages once it lasts, whatever its spikes and its neighbours excuse."""
     has_lasted = np.arange(len(durations_for(system.clock)))[:, None, None] >= N_BRIEF - 1
     is_felt = has_lasted & column("is_outage", system.kind_grid)
-    return _for_sizes(np.where(is_felt, lasting, with_spikes / _OWN_WEIGHT))
+    return _for_sizes(np.where(is_felt, lasting, with_spikes))
 
 
 def unexplained_peaks(with_spikes: np.ndarray, lasting: np.ndarray) -> Peaks:

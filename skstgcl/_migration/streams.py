@@ -1,5 +1,7 @@
 """The saved state of a stream."""
 
+__lazy_modules__ = ["skstgcl._migration.format_1"]
+
 from typing import Any
 
 from skstgcl import _saving

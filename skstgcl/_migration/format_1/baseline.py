@@ -85,4 +85,4 @@ def _seasonality(series: SavedSeries, transform: Transform) -> Seasonality:
     hours = (np.arange(len(series.weekly)) + 0.5) * WEEK / max(len(series.weekly), 1)
     week = to_logs(series.centre + _at(series.daily, hours) + series.weekly, series, transform)
     weekly = (week - centre - _at(daily, hours)) * series.weekly.any(axis=0)
-    return without_flat_profiles(Seasonality(centre, daily, weekly, daily[:0], daily[:0]))
+    return without_flat_profiles(Seasonality(centre, daily, weekly, *[daily[:0]] * 3))

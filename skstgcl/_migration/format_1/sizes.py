@@ -32,7 +32,9 @@ def convert_peaks(
     left = size * np.minimum(unexplained.scale / own.scale, 1)
     at_bar = on_log_scale(constants.BAR_Z * series.spread, series, transform) / constants.BAR_Z
     lasting = np.minimum(on_noise.history.scale, at_bar)
-    return own_peaks(size, lasting, on_noise.system), unexplained_peaks(left, left)
+    return own_peaks(size / constants.OWN_WEIGHT, lasting, on_noise.system), unexplained_peaks(
+        left, left
+    )
 
 
 def convert_noise(series: SavedSeries, transform: Transform) -> Noise:

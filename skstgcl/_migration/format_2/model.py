@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from skstgcl import _constants as constants
 from skstgcl import _saving
 from skstgcl._baseline.baseline import Baseline
 from skstgcl._migration.peaks import own_peaks, unexplained_peaks
@@ -17,6 +18,7 @@ from skstgcl._scoring.system import System
 from skstgcl._scoring.threshold import SHARES, Tail, allowance
 from skstgcl._scoring.unrest import Noise, Unrest
 from skstgcl._validation.clock import Clock
+from skstgcl._validation.kinds import UNKNOWN
 
 _THRESHOLD_LIMITS = (1.15, 2.2)  # of format 2
 
@@ -27,13 +29,15 @@ def convert_model(saved: dict[str, Any]) -> Model:
         np.asarray(scales[name]) for name in ("own", "graph", "held", "step", "noise")
     )
     predictor, held = _predictor(saved["predictor"], system), np.minimum(graph, held)
+    # Format 2 discounts every deviation that the neighbours explain, and not only known kinds'.
+    weighed = own / np.where(system.kind_grid == UNKNOWN, constants.OWN_WEIGHT, 1)
     unrest = _saving.from_plain(Unrest, saved["unrest"])
     return Model(
         system,
         _baseline(saved["baseline"], own.shape),
         _saving.from_plain(Silence, saved["silence"]),
         predictor,
-        own_peaks(own, np.maximum(predictor.scale, np.minimum(own, held)), system),
+        own_peaks(weighed, np.maximum(predictor.scale, np.minimum(own, held)), system),
         unexplained_peaks(graph, held),
         Noise(own, step, power),
         unrest,
@@ -49,7 +53,9 @@ def convert_offset(offset: float, model: Model) -> float:
 def _baseline(saved: dict[str, Any], shape: tuple[int, ...]) -> Baseline:
     transform = saved["transform"] | {"ceiling": np.zeros(shape)}
     level = saved["level"] | {"rate": np.full(shape, saved["level"]["rate"], np.float32)}
-    return _saving.from_plain(Baseline, saved | {"transform": transform, "level": level})
+    seasonality = saved["seasonality"] | {"jobs": np.zeros((0, *shape), np.float32)}
+    parts = {"transform": transform, "seasonality": seasonality, "level": level}
+    return _saving.from_plain(Baseline, parts)
 
 
 def _predictor(saved: dict[str, Any], system: System) -> Predictor:
