@@ -11,16 +11,13 @@ from skstgcl._migration.format_1 import model as format_1
 from skstgcl._migration.format_1.threshold import convert_offset
 from skstgcl._migration.format_2 import model as format_2
 
-_NEW_IN_FORMAT_2 = {
-    "hidden_channels": format_1.HIDDEN_CHANNELS,
-    "metric_kinds": "auto",
-    "scale_to_zero": None,
-}
 _EARLIER_OFFSET = "_offset_as_saved"  # a group's detector opens first, and leaves this behind
 
 
 def convert_detector(state: dict[str, Any]) -> dict[str, Any]:
-    attributes, saved, model = _NEW_IN_FORMAT_2 | state["attributes"], state["model"], None
+    attributes, saved, model = dict(state["attributes"]), state["model"], None
+    if state["format"] == 1:
+        attributes = format_1.NEW_PARAMETERS | attributes
     if saved is not None:
         offset = attributes[_EARLIER_OFFSET] = attributes["offset_"]
         if state["format"] == 1:

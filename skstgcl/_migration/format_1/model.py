@@ -33,7 +33,12 @@ from skstgcl._validation.schema import Schema
 from skstgcl.nn import weights
 from skstgcl.nn.network import Sizes
 
-HIDDEN_CHANNELS = 16
+_HIDDEN_CHANNELS = 16
+NEW_PARAMETERS = {
+    "hidden_channels": _HIDDEN_CHANNELS,
+    "metric_kinds": "auto",
+    "scale_to_zero": None,
+}
 _GAP_MINUTES = 30
 _LEAST_GAP_ROWS = 10
 
@@ -79,7 +84,7 @@ def _predictor(
     sizes = Sizes(
         *system.schema.shape,
         n_neighbours=len(sources),
-        hidden_channels=HIDDEN_CHANNELS,
+        hidden_channels=_HIDDEN_CHANNELS,
         n_heads=encoder["sizes"]["n_heads"],
         window_length=encoder["sizes"]["window_length"],
         block=BLOCK,

@@ -35,7 +35,8 @@ def convert_stream(state: dict[str, Any]) -> dict[str, Any]:
 
 def _episode(old: dict[str, Any]) -> Episode:
     episode = Episode.begin(old["first_stamp"], old["totals"]["before"], old["first_level"])
-    return replace(episode, **old | {"totals": replace(episode.totals, **old["totals"])})
+    fields: dict[str, Any] = old | {"totals": replace(episode.totals, **old["totals"])}
+    return replace(episode, **fields)
 
 
 def _chain_state(old: ChainState, model: Model) -> ChainState:
