@@ -1,6 +1,6 @@
 """A model of format 1 as a current one, whose network is the regression that training starts at."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,18 @@ from threadpoolctl import threadpool_limits
 
 from skstgcl import _saving
 from skstgcl._blocks import BLOCK
-from skstgcl._migration.baseline import convert_baseline
-from skstgcl._migration.noise import draw_deviations
-from skstgcl._migration.series import SavedSeries
-from skstgcl._migration.threshold import limited_unrest
+from skstgcl._migration.format_1.baseline import convert_baseline
+from skstgcl._migration.format_1.noise import draw_deviations
+from skstgcl._migration.format_1.series import SavedSeries
+from skstgcl._migration.format_1.sizes import (
+    convert_noise,
+    convert_peaks,
+    convert_unrest,
+    usual_evidence,
+)
+from skstgcl._migration.format_1.threshold import convert_tail
 from skstgcl._scoring import regression
-from skstgcl._scoring.harm import Harm
+from skstgcl._scoring.load import usual_elasticity
 from skstgcl._scoring.model import Model
 from skstgcl._scoring.predictor import Predictor
 from skstgcl._scoring.silence import Silence
@@ -27,29 +33,37 @@ from skstgcl._validation.schema import Schema
 from skstgcl.nn import weights
 from skstgcl.nn.network import Sizes
 
-HIDDEN_CHANNELS = 16
+_HIDDEN_CHANNELS = 16
+NEW_PARAMETERS = {
+    "hidden_channels": _HIDDEN_CHANNELS,
+    "metric_kinds": "auto",
+    "scale_to_zero": None,
+}
 _GAP_MINUTES = 30
 _LEAST_GAP_ROWS = 10
 
 
 @threadpool_limits.wrap(limits=1, user_api="blas")
-def convert_model(saved: dict[str, Any]) -> Model:
-    """The same saved model always gives the same result."""
+def convert_model(saved: dict[str, Any], rate: float) -> Model:
+    """``rate`` is the one that its threshold was set for. The result is always the same."""
     system, series, rng = _system(saved), SavedSeries.read(saved), np.random.default_rng(0)
     baseline = convert_baseline(series, system, saved["horizon"])
 
     lasting = draw_deviations(series, baseline.transform, rng)
     steps, rows_per_day = np.ones(len(lasting)), system.clock.rows_in(pd.Timedelta(days=1))
-    history, _ = History.learn(baseline, lasting, steps, 0 * steps, max(rows_per_day, 1))
+    history, _ = History.learn(
+        baseline, system.kind_grid, lasting, steps, 0 * steps, max(rows_per_day, 1)
+    )
+    history = replace(history, elasticity=usual_elasticity(system.kind_grid))
 
     predictor = _predictor(saved["encoder"], history, system, rng)
-    calibration = Calibration(history, predictor, "cpu")
-    scales = calibration.scales(baseline.transform.least_scale)
-    harm = Harm(system.kind_grid, predictor.neighbours, system.may_stop)
-    unrest, tail = calibration.score(scales, baseline, harm, system.kind_grid)
-    unrest = limited_unrest(unrest, saved)
+    on_noise = Calibration(history, system, baseline, predictor, "cpu")
+    peaks = convert_peaks(series, baseline.transform, on_noise)
+    noise, unrest = convert_noise(series, baseline.transform), convert_unrest(saved["system_gauge"])
+    unrest_of_noise, tail = on_noise.score(*peaks, noise)
+    tail = convert_tail(saved, rate, tail, usual_evidence(unrest, unrest_of_noise), system.clock)
     silence = _silence(series, system, saved["horizon"])
-    return Model(system, baseline, silence, predictor, scales, unrest, tail, saved["n_rows"])
+    return Model(system, baseline, silence, predictor, *peaks, noise, unrest, tail, saved["n_rows"])
 
 
 def _system(saved: dict[str, Any]) -> System:
@@ -66,18 +80,20 @@ def _predictor(
 ) -> Predictor:
     signals = regression.unit_rows(history.recent, history.scale)
     is_live = np.reshape(signals.any(axis=1), history.scale.shape)
-    sources = regression.choose_sources(signals, is_live, system.numbered_calls)
+    sources = regression.choose_sources(signals, is_live, system.kind_grid, system.numbered_calls)
     sizes = Sizes(
         *system.schema.shape,
         n_neighbours=len(sources),
-        hidden_channels=HIDDEN_CHANNELS,
+        hidden_channels=_HIDDEN_CHANNELS,
         n_heads=encoder["sizes"]["n_heads"],
         window_length=encoder["sizes"]["window_length"],
         block=BLOCK,
     )
     graph = regression.graph_weights(signals, sources)
     start = weights.draw(encoder["architecture"], sizes, graph, rng)
-    return Predictor(encoder["architecture"], asdict(sizes), start, history.scale)
+    return Predictor(
+        encoder["architecture"], asdict(sizes), start, history.scale, history.elasticity
+    )
 
 
 def _silence(series: SavedSeries, system: System, horizon: int) -> Silence:
