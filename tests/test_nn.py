@@ -162,7 +162,9 @@ def test_an_untrained_network_starts_as_a_ridge_regression():
 def training_loss(network, device="cpu"):
     targets, faulty = noise(8, 4, 3, 6).to(device), (noise(4, 3, 6) > 1).float().to(device)
     targets[0, 3, 0, 0] = torch.nan
-    return Objective(np.random.default_rng(2))(network, targets + 1, targets, faulty)[0]
+    return Objective(np.random.default_rng(2))(
+        network, targets + 1, targets, faulty, noise(4, 3, 6).to(device)
+    )[0]
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
