@@ -68,6 +68,10 @@ class Seasonality:
     def _job_cells(self) -> tuple[np.ndarray, ...]:
         return self.jobs.any(axis=0).nonzero()
 
+    @cached_property
+    def _jobs_in_use(self) -> np.ndarray:
+        return self.jobs[:, self.jobs.any(axis=0)]
+
     def at(self, seconds: np.ndarray) -> Array:
         """(time, metric, node)."""
         values = namespace(self.centre).repeat(self.centre[None], len(seconds), axis=0)
@@ -85,7 +89,7 @@ class Seasonality:
             rise = xp.zeros(
                 (len(seconds), *self.centre.shape), dtype=xp.float32, device=bins.device
             )
-            rise[:, *self._job_cells] = job_rise(self.jobs[:, *self._job_cells], seconds)
+            rise[:, *self._job_cells] = job_rise(self._jobs_in_use, seconds)
             peaks = rise + peaks
         return [peaks, dips]
 

@@ -64,9 +64,12 @@ class Claims:
         fresh = self._evidence_in(~self.is_taken)
         if fresh.max() > self._bar:
             return self._host_of(fresh, begin)
-        if any(claim.shows or (claim.is_open and claim.episode.is_urgent) for claim in self.all):
+        if any(claim.shows for claim in self.all):
             return None
-        if all(c.episode.quiet_steps and c.held.max() <= fresh.max() for c in self.all):
+        # Unrest outlasts a burst of errors, and is no news while their page is open.
+        is_paging = any(claim.is_open and claim.episode.is_urgent for claim in self.all)
+        is_elsewhere = all(c.episode.quiet_steps and c.held.max() <= fresh.max() for c in self.all)
+        if is_elsewhere and not is_paging:
             return self._host_of(fresh, begin)
         # Weak evidence, mostly where it was before or with no pause since: nothing new began.
         host = max(reversed(self.all), key=lambda claim: claim.held.max())

@@ -94,7 +94,8 @@ _NAMES = [  # the first that matches whole words decides
     ),
     (
         RESOURCE,
-        "cpu|cpuutilization|iops|io|iowait|throttled|load ?(1|5|15|average|avg)|(?<!memory )pressure|busy"
+        "cpu|cpuutilization|iops|io|iowait|throttled"
+        "|load ?(1|5|15|average|avg)|(?<!memory )pressure|busy"
         "|(disk|volume) (reads?|writes?|written|utili[sz]ation|ops|operations)|swap (in|out)"
         "|(allocs?|allocated|mallocs|frees) (bytes )?total",
     ),
