@@ -36,7 +36,7 @@ class Kinship:
         """(channel, node): those that may join the episode now."""
         leader, clock, kinds = episode.leader, self._clock, self._kinds
         is_leader = np.arange(kinds.shape[1]) == leader
-        is_alike = np.isin(kinds, kinds[owned & is_leader])
+        is_alike = np.isin(kinds, kinds[(owned | episode.has_owned) & is_leader])
         is_linked = self._calls.above(leader) | self._calls.below(leader)
         is_unknown = ~self._calls.is_known | ~self._calls.is_known[leader]
         # Load moves to and from the services that share a caller or a callee.
