@@ -61,6 +61,7 @@ class Stream:
     ...     for incident in stream.events:
     ...         print(incident.status, incident.start, incident.nodes)
     opened 2026-01-08 00:20:00 ['storage-03']
+    escalated 2026-01-08 00:20:00 ['storage-03']
     closed 2026-01-08 00:20:00 ['storage-03']
     """
 

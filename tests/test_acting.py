@@ -127,7 +127,8 @@ def test_a_disk_that_fills_says_when_it_runs_out(host):
     ],
 )
 def test_why_there_was_no_page(shop, fault, begins, names):
-    sentence = shop.why_no_page(rows(fault), fault.service, fault.start, fault.end)
+    X = rows(fault)[: fault.end - pd.Timedelta("1s")]
+    sentence = shop.why_no_page(X, fault.service, fault.start, fault.end)
     assert sentence.startswith(begins)
     assert names in sentence
 
@@ -168,7 +169,9 @@ def test_why_knows_victims_new_normals_windows_and_groups(shop, grouped):
 )
 def test_a_window_holds_a_page_back_until_it_ends(shop, fault):
     X, early = rows(fault), fault.end - pd.Timedelta("30min")
-    assert pages(shop.incidents(X)) == [(fault.service, fault.start)]
+    ((service, start),) = pages(shop.incidents(X))
+    assert service == fault.service
+    assert fault.start <= start <= fault.start + pd.Timedelta("2min")  # a rate's window is 2 rows
     for services in (fault.service, None):
         assert shop.incidents(X, maintenance=[(fault.start, fault.end, services)]).empty
         late = shop.incidents(X, maintenance=[(fault.start, early, services)])

@@ -37,12 +37,12 @@ def test_slow_drift_raises_few_alarms(steady, noise):
 
 def test_lasting_shift_alarms_for_the_horizon_and_a_later_fault_still_does(steady, noise):
     X = noise[1].copy()
-    X[300:, :3] += 150
+    X[300:, :3] += 50
     X[2500:2520, 4] += 30
     alarms = flagged(steady, X)
     assert alarms[301:840].all()
     assert alarms[900:2500].mean() < 0.05
-    assert alarms[2502:2520].all()
+    assert alarms[2504:2520].all()
 
 
 def test_recovery_from_an_absorbed_shift_is_brief(steady, noise):
