@@ -1,21 +1,23 @@
 """Anomaly detection for cloud service metrics, as a scikit-learn estimator."""
 
 # scikit-learn, torch and sktime each take seconds to load, which `skstgcl --help` must not.
-__lazy_modules__ = ["skstgcl.detector", "skstgcl.grouped"]
+__lazy_modules__ = ["skstgcl.detector", "skstgcl.feedback", "skstgcl.grouped"]
 
 import importlib
 from types import ModuleType
 
 from skstgcl._version import __version__
 from skstgcl.detector import AdaptiveSTGraphDetector
+from skstgcl.feedback import Feedback
 from skstgcl.grouped import GroupedDetector
 
-__all__ = ["AdaptiveSTGraphDetector", "GroupedDetector", "__version__"]
+__all__ = ["AdaptiveSTGraphDetector", "Feedback", "GroupedDetector", "__version__"]
 
 _SUBMODULES = {
     "baselines",
     "dask",
     "datasets",
+    "feedback",
     "grouped",
     "io",
     "metrics",

@@ -2,54 +2,21 @@
 
 import csv
 import hashlib
-import os
 import pickle
-import secrets
-import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import filelock
 import pandas as pd
 
 from skstgcl import _saving
+from skstgcl._atomic import DRAFTS as DRAFTS
+from skstgcl._atomic import replacing as replacing
 
-DRAFTS = ".skstgcl-*.tmp"
 _SEAL = b"skstgcl state, sha256:"  # then the digest, and the pickle
 _LOCK_SECONDS = 1  # outlasts a command that only looks whether the lock is held
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """``path`` holds its old content or all of the new one, whenever the process dies."""
-    target = path.resolve()
-    draft = target.with_name(DRAFTS.replace("*", secrets.token_hex(8)))
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-        _sync_folder(target.parent)
-    except OSError as error:
-        # A full disk names no file, and any other fault names the draft.
-        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def _sync_folder(path: Path) -> None:
-    """A power cut must not undo the renaming. Not every system can do this."""
-    with suppress(OSError):
-        folder = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
 
 
 @contextmanager

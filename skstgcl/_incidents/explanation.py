@@ -1,22 +1,38 @@
 """The ranking of services and metrics that users see."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from skstgcl._incidents.ranking import rank, worst_deviation
+from skstgcl import _constants as constants
+from skstgcl._incidents.ranking import rank, traffic_of, worst_deviation
 from skstgcl._incidents.totals import NEVER, Totals, surprise_before
 from skstgcl._scoring.chain import NEW_ERRORS, SILENT
 from skstgcl._scoring.chunk import Chunk
 from skstgcl._scoring.model import Model
 from skstgcl._scoring.silence import STATES
-from skstgcl._validation.kinds import ERRORS
+from skstgcl._validation.kinds import CAPACITY, ERRORS, SUCCESS, TRAFFIC
 from skstgcl._validation.names import Name
 
 Labeller = Callable[[np.ndarray], pd.Index]
 """Turns rows' stamps back into the user's labels."""
+
+_NO_TIME = pd.Timedelta(0)
+
+
+@dataclass(frozen=True)
+class Precedent:
+    """The judged incident that a later one resembles. ``id`` is that of its verdict."""
+
+    id: int
+    verdict: Literal["confirmed", "dismissed"]
+    start: pd.Timestamp | None
+    culprits: tuple[Name, ...]
+    note: str
+    similarity: float
 
 
 @dataclass(frozen=True)
@@ -33,9 +49,19 @@ class Explanation:
         In the order of ``metrics``: the ``observed`` and the ``expected`` value at the series'
         worst row, their distance in usual scales as ``deviation``, the ``onset`` of that
         deviation, which is missing if the series stayed in order, and its ``direction``: "up",
-        "down", "silent" or "frozen". A counter's values are its rise in one step.
+        "down", "silent" or "frozen". A counter's values are its rise in one step. ``surprise``
+        says how unusual the series was on average, and ``harmful`` whether it was worth a page.
     silent : list
         Nodes with no data in the span.
+    dead : list
+        Nodes that went silent or froze, or that did next to none of their work at the worst.
+    duration : Timedelta
+        Of the rows that are explained. Without timestamps a row counts as a minute.
+    start, end : timestamp or row label
+        The first and the last of those rows.
+    resembles : object or None
+        With ``feedback``, the judged incident that is most like this one: the ``id`` of its
+        ``verdict``, its ``start``, ``culprits`` and ``note``, and the ``similarity``.
 
     Examples
     --------
@@ -57,6 +83,11 @@ class Explanation:
     metrics: pd.Series
     details: pd.DataFrame
     silent: list[Name]
+    dead: list[Name] = field(default_factory=list)
+    duration: pd.Timedelta = _NO_TIME
+    start: Any = None
+    end: Any = None
+    resembles: Precedent | None = None
 
 
 def totals_of_span(model: Model, chunks: Iterable[Chunk], span: slice) -> Totals:
@@ -86,10 +117,14 @@ def explain(
 
     # A service's silence is that of each of its series.
     series, onset = blame[:SILENT].copy(), totals.onset[:SILENT].copy()
+    is_own = np.logical_not(is_foreign)
+    surprise, is_harmful = is_own * totals.surprise / totals.n_rows, is_own & (totals.harm >= 1)
+    is_dead = _is_dead(model, totals, is_harmful) | (is_own & (totals.worst > 1))[SILENT]
     for state, name in enumerate(STATES, start=SILENT):
         share = blame[state] * system.is_series
         leads = share > series[:-1]
         series[:-1] += share
+        surprise[:NEW_ERRORS] += surprise[state] * system.is_series
         direction[:-1][leads] = name
         onset[:-1] = np.where(leads, totals.onset[state], onset[:-1])
 
@@ -108,6 +143,8 @@ def explain(
             "deviation": deviation.flat[cells],
             "onset": pd.Series(label(onset.flat[cells][began]), np.flatnonzero(began)),
             "direction": direction.flat[cells],
+            "surprise": surprise.flat[cells],
+            "harmful": is_harmful.flat[cells],
         },
         index=pd.RangeIndex(len(cells)),
     ).set_axis(names[order])
@@ -118,4 +155,17 @@ def explain(
         pd.Series(series.flat[cells], details.index, name="blame"),
         details,
         nodes[totals.n_silent[numbers] == totals.n_rows].tolist(),
+        nodes[is_dead[numbers]].tolist(),
+        pd.Timedelta(minutes=model.clock.minutes_in(float(totals.n_rows))),
     )
+
+
+def _is_dead(model: Model, totals: Totals, is_harmful: np.ndarray) -> np.ndarray:
+    """By node. What lies under the knee of the log scale is next to nothing."""
+    kinds, (observed, expected, _) = model.system.channel_kinds, totals.at_worst
+    has_stopped = np.isin(kinds, [TRAFFIC, SUCCESS, CAPACITY])
+    has_stopped &= observed * constants.KNEE_RATIO <= expected
+    requests = traffic_of(kinds, totals.means[0])
+    only_fails = (kinds == ERRORS) & ((requests - observed) * constants.KNEE_RATIO <= requests)
+    is_lost = is_harmful[:SILENT] & (has_stopped | only_fails)
+    return is_lost.any(axis=0) | is_harmful[SILENT:].any(axis=0)
