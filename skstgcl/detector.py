@@ -7,6 +7,7 @@ __lazy_modules__ = [
 ]
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -34,6 +35,8 @@ from skstgcl._validation.differences import warn_of_unmatched_names
 from skstgcl._validation.schema import Match
 from skstgcl._validation.spans import excluded_rows, require_rows
 from skstgcl._validation.table import Table, read_table
+from skstgcl.feedback._effects import informed, informer
+from skstgcl.feedback._store import Feedback, check_feedback
 from skstgcl.streaming import Stream
 
 
@@ -234,19 +237,32 @@ class AdaptiveSTGraphDetector(PanelDetector):
         table, match = self._read(X)
         return readouts.observed_and_expected(self._model, self._chunks(table, match), table.index)
 
-    def explain(self, X: Any, start: Any = None, end: Any = None) -> Explanation:
+    def explain(
+        self, X: Any, start: Any = None, end: Any = None, *, feedback: Feedback | None = None
+    ) -> Explanation:
         """Rank the services and metrics to blame for the rows from ``start`` to ``end``.
 
         Both are labels of ``X``'s index, and inclusive. Include some rows before the span in
         ``X``: they show what was already off before it. Rows after it are not used.
+
+        With ``feedback``, the confirmed incidents that look like this one move the blame.
         """
+        check_feedback(feedback)
         table, match = self._read(X)
         span = require_rows(table.index, start, end)
         chunks = self._chunks(table.head(span.stop), match)
-        return explain(self._model, totals_of_span(self._model, chunks, span), table.index.take)
+        seen = explain(self._model, totals_of_span(self._model, chunks, span), table.index.take)
+        first, last = table.index.take([span.start, span.stop - 1]).tolist()
+        return informed(replace(seen, start=first, end=last), feedback)
 
     def incidents(
-        self, X: Any, *, min_duration: Any = 2, cooldown: Any = 10, maintenance: Any = None
+        self,
+        X: Any,
+        *,
+        min_duration: Any = 2,
+        cooldown: Any = 10,
+        maintenance: Any = None,
+        feedback: Feedback | None = None,
     ) -> pd.DataFrame:
         """Join flagged rows into incidents.
 
@@ -259,6 +275,9 @@ class AdaptiveSTGraphDetector(PanelDetector):
         frame with ``start``, ``end`` (inclusive) and optionally ``services``, or a list of such
         tuples. A window with no services holds for all.
 
+        With ``feedback``, confirmed incidents move the blame of those that look like them, and
+        dismissed ones make them notices.
+
         The columns are ``start`` and ``end`` (inclusive), ``severity``, the leading ``nodes`` and
         ``metrics``, ``ongoing``, ``ending``, ``changes``, ``urgency`` ("page" or "notice"),
         ``time_left`` and ``summary``, as in ``streaming.Incident``.
@@ -266,7 +285,8 @@ class AdaptiveSTGraphDetector(PanelDetector):
         table, match = self._read(X)
         tracker = self._tracker(min_duration, cooldown)
         tracker.windows = windows_in_rows(maintenance, self._model.schema.nodes, table)
-        return list_incidents(self._model, tracker, self._chunks(table, match), table.index)
+        inform = informer(check_feedback(feedback))
+        return list_incidents(self._model, tracker, self._chunks(table, match), table.index, inform)
 
     def why_no_page(
         self,
@@ -300,13 +320,18 @@ class AdaptiveSTGraphDetector(PanelDetector):
         return leading_nodes(self._model, tracker, self._chunks(table, match), table.index)
 
     def stream(
-        self, *, min_duration: Any = 2, cooldown: Any = 10, maintenance: Any = None
+        self,
+        *,
+        min_duration: Any = 2,
+        cooldown: Any = 10,
+        maintenance: Any = None,
+        feedback: Feedback | None = None,
     ) -> Stream:
         """Start scoring rows as they arrive. The arguments are as for ``incidents``."""
         check_is_fitted(self)
         tracker = self._tracker(min_duration, cooldown)
         stream = Stream(self._model, tracker, check_device(self.device))
-        stream.maintenance = maintenance
+        stream.maintenance, stream.feedback = maintenance, feedback
         return stream
 
     @property

@@ -14,7 +14,8 @@ from skstgcl._incidents import inquiry, maintenance, windows
 from skstgcl._incidents.explanation import Explanation
 from skstgcl._incidents.incident import Incident, report
 from skstgcl._incidents.succession import Renumbering, succeed
-from skstgcl._incidents.tracker import Episode, Event, Tracker
+from skstgcl._incidents.tracker import Change, Episode, Event, Tracker
+from skstgcl._incidents.withholding import Key, Withheld, key_of, withheld_by
 from skstgcl._scoring import chain
 from skstgcl._scoring.devices import choose_device
 from skstgcl._scoring.model import Model
@@ -23,6 +24,8 @@ from skstgcl._validation.clock import describe_zone, has_zone, to_zone
 from skstgcl._validation.names import Name
 from skstgcl._validation.schema import Match
 from skstgcl._validation.table import Table, read_rows
+from skstgcl.feedback._effects import informer
+from skstgcl.feedback._store import Feedback, check_feedback
 
 __all__ = ["Explanation", "Incident", "Stream"]
 
@@ -76,6 +79,8 @@ class Stream:
         self._leaders: tuple[np.ndarray, pd.Index] = np.empty(0, int), pd.Index([])
         self._zone: str | int | None = None
         self._matched: tuple[pd.Index, Match] | None = None
+        self._feedback: Feedback | None = None
+        self._withheld: frozenset[Key] = frozenset()
 
     def update(self, rows: Any) -> np.ndarray:
         """Score new rows, in any form that the detector takes. Higher is more normal.
@@ -91,12 +96,13 @@ class Stream:
         stamps = numbers if table.instants is None else table.instants
 
         run, tracker, last_seen = copy.copy(self._run), copy.copy(self._tracker), self._last_seen
+        withheld = withheld_by(informer(self._feedback), self._model, self._withheld)
         scores, leaders = [], []
         events: list[Event] = []
         device = choose_device(self._device, must_exist=False)
         for chunk in run.advance(self._model, table, match, device):
             scores.append(chunk.scores)
-            changes, leading = tracker.follow(chunk, stamps[chunk.span])
+            changes, leading = tracker.follow(chunk, stamps[chunk.span], withheld)
             events += changes
             leaders.append(leading)
             seen_at = np.where(chunk.stale_for[:, 0], -1, numbers[chunk.span, None])
@@ -108,7 +114,7 @@ class Stream:
 
         self._run, self._tracker, self._events, self._last_seen = run, tracker, events, last_seen
         self.n_rows, self.unscored = self.n_rows + len(numbers), unscored
-        self._zone = describe_zone(table.index)
+        self._zone, self._withheld = describe_zone(table.index), withheld.keys
         self._matched = (table.columns, match)
         self.last_score, self._evidence = float(chunk.scores[-1]), chunk.services[-1].copy()
         self._leaders = np.concatenate(leaders), table.index
@@ -140,17 +146,26 @@ class Stream:
     @property
     def events(self) -> list[Incident]:
         """The incidents that opened, escalated or closed in the latest update, in order."""
-        return [report(status, e, self._model, self._label) for status, e in self._events]
+        return [self._report(*event) for event in self._events]
 
     @property
     def incidents(self) -> list[Incident]:
         """The incidents that are open now, oldest first, with their blame so far."""
-        return [report("ongoing", e, self._model, self._label) for e in self._tracker.ongoing]
+        return [self._report("ongoing", self._told(episode)) for episode in self._tracker.ongoing]
 
     @property
     def incident(self) -> Incident | None:
         """The most severe of the incidents that are open now."""
         return max(self.incidents, key=lambda incident: incident.severity, default=None)
+
+    @property
+    def feedback(self) -> Feedback | None:
+        """The verdicts that it heeds, with any added later. Assign others to replace them."""
+        return self._feedback
+
+    @feedback.setter
+    def feedback(self, feedback: Feedback | None) -> None:
+        self._feedback = check_feedback(feedback)
 
     @property
     def maintenance(self) -> pd.DataFrame:
@@ -185,7 +200,7 @@ class Stream:
         )
         tracker.episodes = [other for other in tracker.episodes if other is not episode]
         self._run, self._tracker = replace(self._run, state=state), tracker
-        self._events = [("closed", replace(episode, is_unchanged=True))]
+        self._events = [("closed", replace(self._told(episode), is_unchanged=True))]
 
     def take_over(self, previous: "Stream") -> None:
         """Go on where a stream of an older model stands, as after a refit.
@@ -194,7 +209,8 @@ class Stream:
         from before any open incident began. The open incidents of ``previous`` then stay open with
         their start and blame, and what it had come to take for normal stays normal. Only series
         that it did not score can open an incident here, which ``events`` then holds. The
-        maintenance windows of ``previous`` are added to this stream's.
+        maintenance windows of ``previous`` are added to this stream's, and its ``feedback`` goes
+        on unless this stream has its own.
 
         ``previous`` does not change, and after an error this stream does not either.
         """
@@ -211,7 +227,11 @@ class Stream:
         for episode, cells in settled:
             state = chain.accept(self._model, state, cells & ~is_excused, episode.latest)
         self._run, self._tracker = replace(self._run, state=state), tracker
-        self._events = [("opened", episode) for episode in opened]
+        self._feedback = previous._feedback if self._feedback is None else self._feedback
+        numbers = renumbering.nodes
+        carried = {(stamp, numbers[node]) for stamp, node in previous._withheld if node in numbers}
+        self._withheld = self._withheld & set(map(key_of, opened)) | carried
+        self._events = [("opened", self._told(episode)) for episode in opened]
 
     @property
     def silent(self) -> list[Name]:
@@ -223,6 +243,12 @@ class Stream:
     @property
     def _window_zone(self) -> str | int | None:
         return self._zone if self.n_rows else self._model.clock.zone
+
+    def _report(self, change: Change, episode: Episode) -> Incident:
+        return report(change, episode, self._model, self._label, informer(self._feedback))
+
+    def _told(self, episode: Episode) -> Episode:
+        return Withheld(keys=self._withheld).told(episode)
 
     def _read_windows(self, planned: Any) -> list[windows.Window]:
         return windows.read_windows(planned, self._model.schema.nodes, self._window_zone)
@@ -240,11 +266,16 @@ class Stream:
     def _episode_of(self, incident: Incident) -> Episode:
         """It may have been reported rows ago. Several that start in one row differ in services."""
         nodes, blame = self._model.schema.nodes, incident.explanation.nodes
+        # Verdicts may put services first that are no part of it.
+        named = {
+            *incident.nodes,
+            *(node for node, _ in incident.metrics if incident.explanation.resembles),
+        }
         candidates = []
         for episode in self._tracker.ongoing:
             numbers = {episode.leader, *np.flatnonzero(episode.has_owned.any(axis=0)).tolist()}
             services = [nodes[number] for number in numbers]
-            is_concerned = not set(services).isdisjoint(incident.nodes)
+            is_concerned = not named.isdisjoint(services)
             if is_concerned and self._label(np.array([episode.first_stamp]))[0] == incident.start:
                 candidates.append((blame.reindex(services).sum(), episode))
         if not candidates:
@@ -290,6 +321,7 @@ class Stream:
             "device": self._device,
             "position": (self.n_rows, self._last_seen, self._zone, self.unscored),
             "latest": (self.last_score, self._evidence),
+            "feedback": (self._feedback, sorted(self._withheld)),
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -301,6 +333,8 @@ class Stream:
         self._events = [(status, _saving.from_plain(Episode, e)) for status, e in state["events"]]
         self.n_rows, self._last_seen, self._zone, self.unscored = state["position"]
         self.last_score, self._evidence = state.get("latest", (self.last_score, self._evidence))
+        self._feedback, withheld = state.get("feedback", (None, ()))
+        self._withheld = frozenset(withheld)
 
 
 def _times(stamps: np.ndarray, zone: str | int | None) -> pd.DatetimeIndex:

@@ -90,6 +90,10 @@ class Explanation:
     resembles: Precedent | None = None
 
 
+Informer = Callable[[Explanation], Explanation]
+"""Adds what people's verdicts say."""
+
+
 def totals_of_span(model: Model, chunks: Iterable[Chunk], span: slice) -> Totals:
     """``chunks`` end where the span does."""
     before, totals = np.zeros(model.channel_shape), None

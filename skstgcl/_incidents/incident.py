@@ -1,17 +1,19 @@
 """An incident as users see it, alone and in a frame."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from skstgcl import _constants as constants
-from skstgcl._incidents.explanation import Explanation, Labeller, explain
+from skstgcl._incidents.explanation import Explanation, Informer, Labeller, explain
+from skstgcl._incidents.resemblance import resemblance
 from skstgcl._incidents.severity import severity
 from skstgcl._incidents.summary import circumstances, headline
 from skstgcl._incidents.tracker import Change, Episode, Status, Tracker
+from skstgcl._incidents.withholding import withheld_by
 from skstgcl._scoring.chunk import Chunk
 from skstgcl._scoring.model import Model
 
@@ -49,7 +51,8 @@ class Incident:
         What is wrong, in the metric's unit, against what was expected.
     summary : str
         The headline, then since when, why it is urgent, the second suspect and the callers that
-        suffer. It is for people, and its wording may change in any release.
+        suffer, and with ``feedback`` the judged incident that it resembles. It is for people, and
+        its wording may change in any release.
 
     Examples
     --------
@@ -108,16 +111,24 @@ class Incident:
         )
 
 
-def report(change: Change, episode: Episode, model: Model, label: Labeller) -> Incident:
+def report(
+    change: Change, episode: Episode, model: Model, label: Labeller, inform: Informer | None = None
+) -> Incident:
     start, end = label(np.array([episode.first_stamp, episode.last_stamp])).tolist()
     minutes_left = model.clock.minutes_in(episode.rows_left)
     endings: dict[Change, Ending] = {
         "closed": "new normal" if episode.is_unchanged else "recovered",
         "suspended": "maintenance",
     }
-    explanation = explain(model, episode.totals, label, episode.is_foreign)
-    what = headline(model, episode, explanation)
+    seen = replace(explain(model, episode.totals, label, episode.is_foreign), start=start, end=end)
+    explanation = inform(seen) if inform else seen
+    # A verdict may blame a service that shows nothing, and the words must say what is wrong.
+    worded = explanation if explanation is seen or _leader_is_off(explanation) else seen
+    what = headline(model, episode, worded)
     forecast = np.inf if change in endings else minutes_left
+    summary = f"{what}. {circumstances(model, episode, worded, start, forecast)}"
+    if explanation.resembles:
+        summary += f" {resemblance(explanation.resembles, start)}"
     return Incident(
         "closed" if change == "suspended" else change,
         start,
@@ -128,25 +139,35 @@ def report(change: Change, episode: Episode, model: Model, label: Labeller) -> I
         urgency="page" if episode.is_urgent else "notice",
         time_left=pd.Timedelta(minutes=round(minutes_left)) if minutes_left < np.inf else None,
         headline=what,
-        summary=f"{what}. {circumstances(model, episode, explanation, start, forecast)}",
+        summary=summary,
     )
 
 
+def _leader_is_off(explanation: Explanation) -> bool:
+    details = explanation.details
+    is_leader = details.index.get_level_values(0) == explanation.nodes.index[0]
+    return bool(details.surprise[is_leader].iloc[0] > constants.HOLD)
+
+
 def list_incidents(
-    model: Model, tracker: Tracker, chunks: Iterable[Chunk], index: pd.Index
+    model: Model,
+    tracker: Tracker,
+    chunks: Iterable[Chunk],
+    index: pd.Index,
+    inform: Informer | None,
 ) -> pd.DataFrame:
     def record(change: Change, episode: Episode) -> tuple[Any, ...]:
-        incident = report(change, episode, model, index.take)
+        incident = report(change, episode, model, index.take, inform)
         return episode.first_stamp, *(getattr(incident, name) for name in _COLUMNS)
 
-    stamps = np.arange(len(index))
+    stamps, withheld = np.arange(len(index)), withheld_by(inform, model)
     records = [
         record(change, episode)
         for chunk in chunks
-        for change, episode in tracker.follow(chunk, stamps[chunk.span])[0]
+        for change, episode in tracker.follow(chunk, stamps[chunk.span], withheld)[0]
         if change in ("closed", "suspended")
     ]
-    records += [record("ongoing", episode) for episode in tracker.ongoing]
+    records += [record("ongoing", withheld.told(episode)) for episode in tracker.ongoing]
     types = {"start": index.dtype, "end": index.dtype, "severity": float, "ongoing": bool}
     rows = [fields for _, *fields in sorted(records, key=lambda fields: fields[0])]
     return pd.DataFrame(rows, columns=list(_COLUMNS), dtype=object).astype(types)

@@ -11,6 +11,7 @@ from skstgcl._incidents.episode import NO_NODE, Episode
 from skstgcl._incidents.maintenance import Excused
 from skstgcl._incidents.totals import surprise_before
 from skstgcl._incidents.windows import Window
+from skstgcl._incidents.withholding import Withheld
 from skstgcl._scoring.chunk import Chunk
 from skstgcl._scoring.model import Model
 
@@ -45,27 +46,31 @@ class Tracker:
     def owned_by(self, episode: Episode) -> np.ndarray:
         return episode.calm_rows <= self.cooldown
 
-    def follow(self, chunk: Chunk, stamps: np.ndarray) -> tuple[list[Event], np.ndarray]:
+    def follow(
+        self, chunk: Chunk, stamps: np.ndarray, withheld: Withheld | None = None
+    ) -> tuple[list[Event], np.ndarray]:
         """Return the incidents that change, and the node that leads each flagged row."""
         events: list[Event] = []
-        leaders = [NO_NODE] * len(stamps)
+        leaders, withheld = [NO_NODE] * len(stamps), withheld or Withheld()
         if self.episodes and chunk.steps[0] > chunk.model.horizon:
-            events += [("closed", episode) for episode in self.ongoing]
+            events += [("closed", withheld.told(episode)) for episode in self.ongoing]
             self.episodes = []
         is_planned = maintenance.planned_in(self.windows, stamps, chunk.model)
         if has_work := bool(self.excused or is_planned.any()):
             chunk = maintenance.with_own_evidence(chunk)
         for row, is_flagged in enumerate((chunk.scores < self.offset).tolist()):
             if has_work and (self.excused or is_planned[row].any()):
-                events += self._excuse(chunk, row, is_planned[row])
+                suspended = self._excuse(chunk, row, is_planned[row])
+                events += [(change, withheld.told(episode)) for change, episode in suspended]
                 is_flagged = bool(chunk.scores[row] < self.offset)
             if is_flagged or self.episodes:
                 stamp = int(stamps[row])
                 claims = self._share_out(chunk, row, stamp, is_flagged)
-                events += self._move_on(claims, chunk, row, stamp, is_flagged)
+                events += self._move_on(claims, chunk, row, stamp, is_flagged, withheld)
                 if is_flagged:
                     leaders[row] = self._leader(chunk.services[row])
         self.before = surprise_before(self.before, chunk, len(stamps))
+        withheld.keep_only(self.episodes)
         return events, np.array(leaders)
 
     def _excuse(self, chunk: Chunk, row: int, is_planned: np.ndarray) -> list[Event]:
@@ -91,7 +96,13 @@ class Tracker:
         return claims
 
     def _move_on(
-        self, claims: Claims, chunk: Chunk, row: int, stamp: int, is_flagged: bool
+        self,
+        claims: Claims,
+        chunk: Chunk,
+        row: int,
+        stamp: int,
+        is_flagged: bool,
+        withheld: Withheld,
     ) -> list[Event]:
         """Extend the episodes that show, and drop those that have been quiet for too long."""
         events: list[Event] = []
@@ -104,14 +115,18 @@ class Tracker:
                 episode = episode.paused(chunk, row)
             if claim.shows and (claim.owned & claims.is_harmful).any():
                 episode = replace(episode, is_urgent=True)
+            has_paged = claim.is_open and withheld.told(claim.episode).is_urgent
+            if self.is_open(episode) and episode.is_urgent and not has_paged:
+                withheld.review(claim.episode, episode)
+            told = withheld.told(episode)
             if self.is_open(episode) and not claim.is_open:
-                events.append(("opened", episode))
-            elif claim.is_open and episode.is_urgent > claim.episode.is_urgent:
-                events.append(("escalated", episode))
+                events.append(("opened", told))
+            elif claim.is_open and told.is_urgent and not has_paged:
+                events.append(("escalated", told))
             if episode.quiet_steps <= self.cooldown:
                 self.episodes.append(episode)
             elif claim.is_open:
-                events.append(("closed", episode.closed(chunk, row)))
+                events.append(("closed", told.closed(chunk, row)))
         return events
 
     def _leader(self, evidence: np.ndarray) -> int:

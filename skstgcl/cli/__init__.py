@@ -16,11 +16,14 @@ from skstgcl.cli._imports import import_frozen
 _MODULES = {
     "accept": "_watching",
     "backtest": "_backtesting",
+    "confirm": "_judging",
     "demo": "_demo",
+    "dismiss": "_judging",
     "fit": "_fitting",
     "maintenance": "_watching",
     "report": "_reporting",
     "score": "_scoring",
+    "verdicts": "_judging",
     "watch": "_watching",
     "why": "_asking",
 }

@@ -108,12 +108,28 @@ def make_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"skstgcl {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
-    watch, backtest, accept, maintenance, fit, score, report, why, demo = (
+    (
+        watch,
+        backtest,
+        accept,
+        confirm,
+        dismiss,
+        verdicts,
+        maintenance,
+        fit,
+        score,
+        report,
+        why,
+        demo,
+    ) = (
         commands.add_parser(name, help=text, description=f"{text[0].upper()}{text[1:]}.")
         for name, text in [
             ("watch", "score a Prometheus server's metrics live, and export the incidents"),
             ("backtest", "list what a watcher would have paged for in the server's history"),
             ("accept", "have a watcher take an open incident as the new normal"),
+            ("confirm", "tell a watcher that an incident was real, and who was to blame"),
+            ("dismiss", "tell a watcher that an incident was not worth a page"),
+            ("verdicts", "list what was confirmed and dismissed, or take a verdict back"),
             ("maintenance", "tell a watcher of planned work, for which it must not page"),
             ("fit", "learn what is normal from a file of metrics, or from Prometheus"),
             ("score", "print each row's score as CSV, or the incidents as JSON lines"),
@@ -122,7 +138,7 @@ def make_parser() -> argparse.ArgumentParser:
             ("demo", "simulate a system, then fit, score and report on it"),
         ]
     )
-    for command in (watch, backtest, accept, maintenance):
+    for command in (watch, backtest, accept, confirm, dismiss, maintenance):
         default = {"nargs": "?", "default": _CONFIG, "help": f"default: {_CONFIG}"}
         command.add_argument("config", metavar="CONFIG", type=Path, **default)  # type: ignore[arg-type]
     watch.add_argument("--check", action="store_true", help="try the queries once, and exit")
@@ -191,7 +207,39 @@ def make_parser() -> argparse.ArgumentParser:
     why.add_argument("service", metavar="SERVICE", help="the one that should have paged")
     why.add_argument("since", metavar="START", help="such as '2026-01-08 22:00'")
     why.add_argument("until", metavar="END", nargs="?", help="default: the last row")
+    _add_judging(confirm, dismiss, verdicts, heeding=(score, report, backtest))
     return parser
+
+
+def _add_judging(
+    confirm: argparse.ArgumentParser,
+    dismiss: argparse.ArgumentParser,
+    verdicts: argparse.ArgumentParser,
+    heeding: Sequence[argparse.ArgumentParser],
+) -> None:
+    for command in (confirm, dismiss):
+        command.add_argument(
+            "incident", metavar="ID", help="or the service that an open one blames"
+        )
+        command.add_argument("--note", default="", metavar="TEXT", help="shown with look-alikes")
+    confirm.add_argument(
+        "--culprit",
+        action="extend",
+        **_names("the services to blame, separated by commas; default: the one that it names"),
+    )
+    verdicts.add_argument(
+        "file",
+        nargs="?",
+        default=_CONFIG,
+        type=Path,
+        metavar="FILE",
+        help=f"a watcher's .toml, or a file of verdicts; default: {_CONFIG}",
+    )
+    verdicts.add_argument("--remove", type=int, metavar="N", help="take back the verdict N")
+    for command in heeding:
+        command.add_argument(
+            "--verdicts", type=Path, metavar="JSON", help="confirmed and dismissed incidents"
+        )
 
 
 def _add_group(

@@ -10,7 +10,8 @@ import pandas as pd
 from tqdm import tqdm
 
 from skstgcl._frontend.files import replacing
-from skstgcl.cli._storage import check_output
+from skstgcl.cli._storage import check_output, load_verdicts
+from skstgcl.feedback import Feedback
 from skstgcl.watch.backtest.alerts import alerts_of
 from skstgcl.watch.backtest.known import instant, judge, read_known
 from skstgcl.watch.backtest.page import render
@@ -25,22 +26,28 @@ _MOST_REMARKS = 10
 
 
 def backtest(
-    config: Path, start: str | None, end: str | None, incidents: Path | None, output: Path
+    config: Path,
+    start: str | None,
+    end: str | None,
+    incidents: Path | None,
+    output: Path,
+    verdicts: Path | None,
 ) -> None:
-    check_output(output, config, incidents)
+    check_output(output, config, incidents, verdicts)
+    feedback = load_verdicts(verdicts)
     source = Source(settings := read_config(config))
     zone = settings.reading.get("timezone", "UTC")
     known = read_known(incidents, zone) if incidents else None
     first, last = _span(source, start, end, zone)
 
-    outcome = _replay_with_progress(settings, first, last, zone)
+    outcome = _replay_with_progress(settings, first, last, zone, feedback)
     for remark in outcome.remarks[:_MOST_REMARKS]:
         warnings.warn(remark, stacklevel=2)
     if more := outcome.remarks[_MOST_REMARKS:]:
         warnings.warn(f"The report lists {len(more):,} more warnings.", stacklevel=2)
     alerts, watched = alerts_of(outcome.events, settings.delay), (outcome.fits[0], last)
-    verdicts = None if known is None else [judge(each, alerts, *watched) for each in known]
-    findings = Findings(outcome, alerts, verdicts, zone)
+    outcomes = None if known is None else [judge(each, alerts, *watched) for each in known]
+    findings = Findings(outcome, alerts, outcomes, zone)
     print(findings.as_text(), flush=True)
     page = render(findings, source, config.name)
     with replacing(output) as file:
@@ -49,7 +56,7 @@ def backtest(
 
 
 def _replay_with_progress(
-    config: Config, first: pd.Timestamp, last: pd.Timestamp, zone: str
+    config: Config, first: pd.Timestamp, last: pd.Timestamp, zone: str, feedback: Feedback | None
 ) -> Replay:
     print(f"fitting on the history before {first.tz_convert(zone)}", file=sys.stderr)
     with ExitStack() as stack:
@@ -66,7 +73,7 @@ def _replay_with_progress(
                 bar().set_postfix_str(f"{row.tz_convert(zone):%Y-%m-%d}, pages: {n_pages}", False)
                 bar().update((row - first) // config.step - bar().n)
 
-        return replay(config, first, last, show)
+        return replay(config, first, last, show, feedback)
 
 
 def _span(

@@ -12,7 +12,7 @@ from skstgcl._frontend.records import incident_as_json
 from skstgcl.cli._formats import SCORE_HEADER, scores_as_csv
 from skstgcl.cli._imports import import_network
 from skstgcl.cli._reading import read_maintenance, read_rows, source_of
-from skstgcl.cli._storage import check_output, load_model
+from skstgcl.cli._storage import check_output, load_model, load_verdicts
 from skstgcl.streaming import Stream
 
 
@@ -25,17 +25,18 @@ def score(
     joining: dict[str, Any],
     reading: dict[str, Any],
     maintenance: Path | None,
+    verdicts: Path | None,
 ) -> None:
     source = source_of(file, reading)
     detector = load_model(model, device)
     joining = (source.config.incidents if source else {}) | joining
-    windows = read_maintenance(maintenance)
-    stream = detector.stream(maintenance=windows, **joining)
+    windows, feedback = read_maintenance(maintenance), load_verdicts(verdicts)
+    stream = detector.stream(maintenance=windows, feedback=feedback, **joining)
     if state is None:
         _print(stream, read_rows(file, source, reading, detector), incidents)
         return
 
-    check_output(state, model, file)
+    check_output(state, model, file, verdicts)
     refusal = f"Another run is using {state}."
     with files.locked(state.with_name(f"{state.name}.lock"), refusal):
         saved = files.load_state(state, "score")
@@ -50,7 +51,7 @@ def score(
                 stream = saved["stream"]
             else:
                 _take_over(stream, saved["stream"], frame[~is_new], state)
-            stream.maintenance, frame = windows, frame[is_new]
+            stream.maintenance, stream.feedback, frame = windows, feedback, frame[is_new]
         # Printed first: a run that dies between the two repeats its rows, and loses none.
         _print(stream, frame, incidents)
         sys.stdout.flush()

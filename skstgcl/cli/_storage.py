@@ -6,7 +6,7 @@ from pathlib import Path
 
 import joblib
 
-from skstgcl import AdaptiveSTGraphDetector
+from skstgcl import AdaptiveSTGraphDetector, Feedback
 
 
 def check_output(path: Path, *inputs: Path | None) -> None:
@@ -22,6 +22,10 @@ def check_output(path: Path, *inputs: Path | None) -> None:
         tempfile.TemporaryFile(dir=path.resolve().parent).close()
     except OSError as error:
         raise ValueError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def load_verdicts(path: Path | None) -> Feedback | None:
+    return None if path is None else Feedback.load(path)
 
 
 def load_model(path: Path, device: str | None) -> AdaptiveSTGraphDetector:

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 
 import pandas as pd
 
-from skstgcl._incidents.explanation import Explanation, Precedent
+from skstgcl._incidents.explanation import Explanation, Informer, Precedent
 from skstgcl._validation.names import Name
 from skstgcl.feedback._signature import Signature
 from skstgcl.feedback._store import Feedback
@@ -35,10 +36,9 @@ def informed(explanation: Explanation, feedback: Feedback | None) -> Explanation
     return replace(explanation, nodes=nodes, resembles=Precedent(*said, similarity))
 
 
-def is_dismissed(explanation: Explanation, feedback: Feedback) -> bool:
-    """Whether a dismissed incident covers all of this one, so far."""
-    precedent = informed(explanation, feedback).resembles
-    return precedent is not None and precedent.verdict == "dismissed"
+def informer(feedback: Feedback | None) -> Informer | None:
+    """None while there is no verdict, which spares the work of asking."""
+    return partial(informed, feedback=feedback) if feedback else None
 
 
 def _blame(nodes: pd.Series, confirmed: Matches) -> pd.Series:

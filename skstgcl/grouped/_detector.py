@@ -23,6 +23,8 @@ from skstgcl._validation.schema import Schema
 from skstgcl._validation.spans import excluded_rows
 from skstgcl._validation.table import read_table
 from skstgcl.detector import AdaptiveSTGraphDetector
+from skstgcl.feedback._effects import informed
+from skstgcl.feedback._store import Feedback, check_feedback
 from skstgcl.grouped._merging import merge_explanations, merge_leaders, merge_scores
 from skstgcl.grouped._partition import Partition
 from skstgcl.grouped._sharing import group_params, shared_alarms
@@ -142,16 +144,31 @@ class GroupedDetector(MetaEstimatorMixin, PanelDetector):
         observed, expected = (pd.concat(p, axis=1)[names] for p in zip(*pairs, strict=True))
         return observed, expected
 
-    def explain(self, X: Any, start: Any = None, end: Any = None) -> Explanation:
-        """Rank the services and metrics of all groups. Blame does not move between groups."""
-        return merge_explanations(self._each(X, "explain", start=start, end=end))
+    def explain(
+        self, X: Any, start: Any = None, end: Any = None, *, feedback: Feedback | None = None
+    ) -> Explanation:
+        """Rank the services and metrics of all groups. Only verdicts move blame between groups."""
+        check_feedback(feedback)
+        parts = self._each(X, "explain", start=start, end=end)
+        return informed(merge_explanations(parts), feedback)
 
     def incidents(
-        self, X: Any, *, min_duration: Any = 2, cooldown: Any = 10, maintenance: Any = None
+        self,
+        X: Any,
+        *,
+        min_duration: Any = 2,
+        cooldown: Any = 10,
+        maintenance: Any = None,
+        feedback: Feedback | None = None,
     ) -> pd.DataFrame:
         """Each group's incidents, in order of their start, with a ``group`` column."""
         found = self._each(
-            X, "incidents", min_duration=min_duration, cooldown=cooldown, maintenance=maintenance
+            X,
+            "incidents",
+            min_duration=min_duration,
+            cooldown=cooldown,
+            maintenance=maintenance,
+            feedback=feedback,
         )
         joined = pd.concat(found, ignore_index=True)
         pairs = zip(self.detectors_, found, strict=True)
@@ -187,13 +204,18 @@ class GroupedDetector(MetaEstimatorMixin, PanelDetector):
         return merge_leaders(*zip(*self._each(X, _leaders_and_margins), strict=True))
 
     def stream(
-        self, *, min_duration: Any = 2, cooldown: Any = 10, maintenance: Any = None
+        self,
+        *,
+        min_duration: Any = 2,
+        cooldown: Any = 10,
+        maintenance: Any = None,
+        feedback: Feedback | None = None,
     ) -> GroupedStream:
         """Start scoring rows as they arrive, in this process."""
         joining = {"min_duration": min_duration, "cooldown": cooldown}
         streams = {group: detector.stream(**joining) for group, detector in self._fitted().items()}
         stream = GroupedStream(self._model, streams)
-        stream.maintenance = maintenance
+        stream.maintenance, stream.feedback = maintenance, feedback
         return stream
 
     def _score_without_labels(self, X: Any, sample_weight: Any) -> float:

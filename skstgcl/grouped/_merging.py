@@ -1,6 +1,7 @@
 """Joining the groups' answers into one."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,9 @@ def merge_explanations(parts: Sequence[Explanation]) -> Explanation:
     order = np.argsort(-metrics.to_numpy(), kind="stable")
     details = pd.concat([part.details for part in parts])
     silent = [node for part in parts for node in part.silent]
-    return Explanation(nodes, metrics.iloc[order], details.iloc[order], silent)
+    dead = [node for part in parts for node in part.dead]
+    ranked = {"nodes": nodes, "metrics": metrics.iloc[order], "details": details.iloc[order]}
+    return replace(parts[0], **ranked, silent=silent, dead=dead)
 
 
 def merge_leaders(leaders: Sequence[pd.Series], margins: Sequence[np.ndarray]) -> pd.Series:

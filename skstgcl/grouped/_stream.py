@@ -10,6 +10,7 @@ import pandas as pd
 from skstgcl import _saving
 from skstgcl._validation.names import Name
 from skstgcl._validation.table import read_rows
+from skstgcl.feedback import Feedback
 from skstgcl.grouped._merging import merge_leaders, merge_scores
 from skstgcl.grouped._partition import Partition
 from skstgcl.grouped._split import Split
@@ -103,6 +104,20 @@ class GroupedStream:
                 streams[group].take_over(earlier)
             elif earlier.incidents:
                 raise ValueError(f"The new model lacks the group {group!r}, which has an incident.")
+        feedback = previous.feedback if self.feedback is None else self.feedback
+        self.streams = streams
+        self.feedback = feedback
+
+    @property
+    def feedback(self) -> Feedback | None:
+        """As ``Stream.feedback``, for all groups."""
+        return next(iter(self.streams.values())).feedback
+
+    @feedback.setter
+    def feedback(self, feedback: Feedback | None) -> None:
+        streams = {group: copy.copy(stream) for group, stream in self.streams.items()}
+        for stream in streams.values():
+            stream.feedback = feedback
         self.streams = streams
 
     @property

@@ -6,7 +6,7 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from skstgcl import AdaptiveSTGraphDetector, __version__
+from skstgcl import AdaptiveSTGraphDetector, Feedback, __version__
 from skstgcl._frontend.decisions import Decisions
 from skstgcl._validation.clock import Clock
 from skstgcl.plotting._deviations import SeriesValues
@@ -28,6 +28,7 @@ def render_report(
     min_duration: Any = 2,
     cooldown: Any = 10,
     maintenance: Any = None,
+    feedback: Feedback | None = None,
 ) -> str:
     """Describe ``X`` in one HTML page that runs no script and loads nothing.
 
@@ -48,6 +49,8 @@ def render_report(
         As for the detector's ``incidents``.
     maintenance : frame or list, optional
         Windows of planned work, as for the detector's ``incidents``.
+    feedback : Feedback, optional
+        Verdicts on incidents, as for the detector's ``incidents``.
 
     Returns
     -------
@@ -58,7 +61,11 @@ def render_report(
         raise ValueError("A report needs a frame with a DatetimeIndex, and at least one row.")
     decisions = Decisions.of(detector)
     stream = decisions.stream(
-        detector, min_duration=min_duration, cooldown=cooldown, maintenance=maintenance
+        detector,
+        min_duration=min_duration,
+        cooldown=cooldown,
+        maintenance=maintenance,
+        feedback=feedback,
     )
     findings, windows = Findings.of(stream, X, decisions), stream.maintenance.itertuples()
     values = SeriesValues(detector, X)

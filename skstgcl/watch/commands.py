@@ -51,10 +51,16 @@ def _with_windows(state: State, windows: list[Planned]) -> list[Event]:
     return []
 
 
+def save(state: State) -> list[Event]:
+    """Every request ends in a save, and a verdict needs the open incidents as they are now."""
+    return []
+
+
 COMMANDS: dict[str, Callable[..., list[Event]]] = {
     "accept": accept,
     "plan_maintenance": plan_maintenance,
     "end_maintenance": end_maintenance,
+    "save": save,
 }
 """Each changes a state and returns the events, or refuses with a ``ValueError``."""
 

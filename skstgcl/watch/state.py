@@ -77,6 +77,8 @@ class Folder:
         plain = vars(state) | {name: getattr(state, name).value for name in _TIMES}
         plain |= {"ledger": asdict(state.ledger), "memory": state.memory.as_plain()}
         plain["decisions"] = state.decisions.as_plain()
+        plain["stream"] = copy.copy(state.stream)
+        plain["stream"].feedback = None  # the verdicts have a file of their own
         files.save_state(self._state, "watch", plain, self._copy)
 
     def write_journal(self, state: State) -> None:

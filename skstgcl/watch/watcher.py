@@ -18,6 +18,7 @@ from skstgcl.watch.ledger import Event, Ledger
 from skstgcl.watch.source import Source
 from skstgcl.watch.state import Folder, State
 from skstgcl.watch.training import Trained
+from skstgcl.watch.verdicts import Follower, journal_line
 
 log = logging.getLogger("skstgcl.watch")
 
@@ -50,7 +51,9 @@ class Watcher:
         self._poll_at = pd.Timestamp(0, tz="UTC")
         self._n_unsaved = 0
         self._is_down: dict[str, bool] = {}  # as last logged
+        self._verdicts = Follower(config.state)
         self.state = self._folder.load()
+        self._follow_verdicts()
         if self.state:
             log.info("resuming after %s", self.state.read_until)
             self._source.has_scraped = self.state.has_scraped
@@ -67,6 +70,7 @@ class Watcher:
         config = self.config
         # A poll is never planned further ahead than this, unless the clock has gone back.
         is_due = not now < self._poll_at <= now + 2 * config.step
+        self._follow_verdicts()
         self._answer_requests(with_postponed=is_due)
         if self.state and self._refit and self._refit.is_done():
             self._collect_refit(self.state, self._refit, now)
@@ -104,6 +108,11 @@ class Watcher:
     def close(self) -> None:
         if self._refit:
             self._refit.cancel()
+
+    def _follow_verdicts(self) -> None:
+        self._verdicts.refresh()
+        if self.state:
+            self.state.stream.feedback = self._verdicts.feedback
 
     def _score(self, state: State, newest: pd.Timestamp) -> None:
         source, after = self._source, max(state.read_until, newest - self.config.history)
@@ -144,6 +153,7 @@ class Watcher:
         trained = training.restarted(
             self._source, state.detector, state.n_training_rows, newest, state.decisions
         )
+        trained.stream.feedback = self._verdicts.feedback
         old, new = state.stream.incidents, trained.stream.incidents
         state.stream, state.memory, state.read_until = trained.stream, trained.memory, newest
         self._record(state, state.ledger.start_over(old, new, "recovered", newest), must_save=True)
@@ -151,7 +161,7 @@ class Watcher:
 
     def _record(self, state: State, events: list[Event], must_save: bool) -> None:
         """Save before anyone is told, so that a restart takes nothing back."""
-        state.unlogged += [event.as_json() for event in events]
+        state.unlogged += [journal_line(event) for event in events]
         if events or must_save:
             self._save(state)
         self._announce(state, events)
@@ -205,7 +215,7 @@ class Watcher:
                 log.warning("The request to %s is refused. %s", request.command, error)
                 request.refuse(str(error))
                 continue
-            state.unlogged = state.unlogged + [event.as_json() for event in events]
+            state.unlogged = state.unlogged + [journal_line(event) for event in events]
             if self._save(state):
                 self.state = state
                 self._announce(state, events)
@@ -233,6 +243,7 @@ class Watcher:
             self._source, newest - self.config.step, newest, decisions
         )
         print(trained.summary, flush=True)
+        trained.stream.feedback = self._verdicts.feedback
         ledger = old.ledger if old else Ledger()
         if old:
             try:

@@ -10,6 +10,8 @@ from typing import Any
 
 import pandas as pd
 
+from skstgcl.feedback import Feedback
+from skstgcl.watch.backtest.hindsight import hand_over
 from skstgcl.watch.backtest.recording import Recording
 from skstgcl.watch.config import Config
 from skstgcl.watch.ledger import Event
@@ -56,6 +58,7 @@ def replay(
     start: pd.Timestamp,
     end: pd.Timestamp,
     on_progress: Callable[[pd.Timestamp, Replay], None] = lambda *_: None,
+    feedback: Feedback | None = None,
 ) -> Replay:
     """As a watcher that was first started at the row ``start``. Its state folder is not touched."""
     outcome, source, n_failed = Replay(start, end), Recording(config, end), 0
@@ -76,7 +79,8 @@ def replay(
                 raise trouble
             source.forget_before(row - 1.5 * config.history)
             on_progress(row, outcome)
-            row = min(_next_row(watcher, row), end) if row < end else None
+            next_verdict = hand_over(feedback, watcher, row) if feedback else None
+            row = min(_next_row(watcher, row), next_verdict or end, end) if row < end else None
     if not outcome.fits:
         raise ValueError(f"No model could be fitted up to {end}. {watcher.trouble}")
     if outcome.fits[0] > start:
