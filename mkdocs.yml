@@ -12,6 +12,7 @@ nav:
   - Tutorial: tutorial.md
   - From Prometheus to a page: watch.md
   - Backtest: backtest.md
+  - Confirm and dismiss: feedback.md
   - Input data: input.md
   - Files and Prometheus: files.md
   - Command line: command-line.md

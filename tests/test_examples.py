@@ -63,6 +63,7 @@ def test_no_block_escapes_the_tests():
         ("command-line.md", "sh"),
         ("command-line.md", "text"),
         ("backtest.md", "sh"),
+        ("feedback.md", "sh"),
         ("files.md", "py"),
         ("datasets.md", "py"),
         ("tutorial.md", "py"),
@@ -81,6 +82,13 @@ def test_commands_of_the_readme():
             make_parser().parse_args(command[1:])
         else:
             assert command in installs
+
+
+def test_commands_for_verdicts():
+    """They need a watcher, which test_watch_verdicts.py gives them."""
+    lines = commands((ROOT / "docs" / "feedback.md").read_text())
+    parsed = {make_parser().parse_args(line[1:]).command for line in lines}
+    assert parsed == {"confirm", "dismiss", "verdicts"}
 
 
 def test_commands_of_the_manual(tmp_path, monkeypatch, capsys):
