@@ -81,7 +81,7 @@ def test_a_confirmation_moves_the_blame_of_a_look_alike(model, confirmed):
     X = fault(factor=6)
     assert model.explain(X, X.index[20], X.index[31], feedback=confirmed).nodes.index[0] == "db"
     (incident,) = model.incidents(X, feedback=confirmed).itertuples()
-    assert (incident.nodes, incident.urgency) == (["db", "api"], "page")
+    assert (incident.nodes, incident.urgency) == (["db"], "page")
     assert incident.summary.startswith("api: latency"), "db itself shows nothing"
     assert "the confirmed incident of 6 Jan 00:20, with db to blame" in incident.summary
     assert incident.summary.endswith(NOTE)
@@ -97,6 +97,24 @@ def test_right_verdicts_outweigh_a_later_wrong_one(model, first, confirmed):
     confirmed.add(first, culprits="db")
     confirmed.add(first, culprits="mail")
     assert closed(model, fault(), confirmed).nodes[0] == "db"
+
+
+def test_a_verdict_that_agreed_with_the_metrics_does_not_overrule_them(model, first):
+    (feedback := Feedback()).add(first)
+    X = fault("db", factor=6, X=fault())
+    plain, aided = (
+        model.explain(X, X.index[20], X.index[31], feedback=f) for f in (None, feedback)
+    )
+    assert aided.resembles.culprits == ("api",)
+    assert plain.nodes.index[:2].tolist() == aided.nodes.index[:2].tolist() == ["db", "api"]
+
+
+@pytest.mark.filterwarnings("ignore:The explanation has no service")
+def test_a_culprit_that_is_gone_moves_no_blame(model, first):
+    (feedback := Feedback()).add(first, culprits="retired")
+    aided, plain = (closed(model, fault(), f).explanation for f in (feedback, None))
+    pd.testing.assert_series_equal(aided.nodes, plain.nodes)
+    assert aided.resembles.culprits == ("retired",)
 
 
 def test_an_incident_that_blames_only_culprits_can_be_accepted(model, first):

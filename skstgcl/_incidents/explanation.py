@@ -62,6 +62,8 @@ class Explanation:
     resembles : object or None
         With ``feedback``, the judged incident that is most like this one: the ``id`` of its
         ``verdict``, its ``start``, ``culprits`` and ``note``, and the ``similarity``.
+    unaided : Series or None
+        ``nodes`` as the metrics alone give it, if a confirmed incident has moved the blame.
 
     Examples
     --------
@@ -88,6 +90,7 @@ class Explanation:
     start: Any = None
     end: Any = None
     resembles: Precedent | None = None
+    unaided: pd.Series | None = None
 
 
 Informer = Callable[[Explanation], Explanation]

@@ -14,14 +14,13 @@ from skstgcl.feedback._verdict import Verdict
 
 _LEAST_SIMILARITY = 0.5
 _POWER = 3  # of a similarity, so that a near twin outweighs a likeness
-_WEIGHT = 2.0  # of a twin's verdict, against the most blame that the metrics give
 _CLEARLY = 1.5  # times as large, or as long
 
 Matches = list[tuple[Verdict, float]]
 
 
 def informed(explanation: Explanation, feedback: Feedback | None) -> Explanation:
-    """With the blame that confirmed incidents add, and the one that it resembles."""
+    """With the blame that confirmed incidents correct, and the one that it resembles."""
     if not feedback:
         return explanation
     signature = Signature.of(explanation)
@@ -32,8 +31,11 @@ def informed(explanation: Explanation, feedback: Feedback | None) -> Explanation
         return explanation
     verdict, similarity = named
     said = verdict.id, verdict.kind, verdict.signature.start, verdict.culprits, verdict.note
-    nodes = _blame(explanation.nodes, confirmed) if confirmed else explanation.nodes
-    return replace(explanation, nodes=nodes, resembles=Precedent(*said, similarity))
+    nodes = explanation.nodes
+    # A verdict whose culprits are all gone could only take blame away.
+    if votes := [match for match in confirmed if any(c in nodes.index for c in match[0].culprits)]:
+        explanation = replace(explanation, nodes=_corrected(nodes, votes), unaided=nodes)
+    return replace(explanation, resembles=Precedent(*said, similarity))
 
 
 def informer(feedback: Feedback | None) -> Informer | None:
@@ -41,19 +43,25 @@ def informer(feedback: Feedback | None) -> Informer | None:
     return partial(informed, feedback=feedback) if feedback else None
 
 
-def _blame(nodes: pd.Series, confirmed: Matches) -> pd.Series:
-    """The nearest verdicts vote, so that right ones outweigh one that is wrong."""
+def _corrected(nodes: pd.Series, confirmed: Matches) -> pd.Series:
+    """Repeat the correction that people made: their culprits, less what the metrics blamed then.
+
+    So a verdict that agreed with the metrics does not overrule them now. The nearest verdicts are
+    averaged, so that right ones outweigh one that is wrong.
+    """
     nearest, total = confirmed[0][1] ** _POWER, 0.0
-    votes: dict[Name, float] = defaultdict(float)
+    corrections: dict[Name, float] = defaultdict(float)
     for verdict, similarity in confirmed:
         if (weight := similarity**_POWER) < nearest / 2:
             break
         total += weight
         for culprit in verdict.culprits:
-            votes[culprit] += weight
-    shares = pd.Series(votes, dtype=float).reindex(nodes.index, fill_value=0) / total
-    raised = nodes + _WEIGHT * nearest * nodes.max() * shares
-    return raised.rename(nodes.name).sort_values(ascending=False, kind="stable")
+            corrections[culprit] += weight
+        for suspect, share in verdict.signature.suspects:
+            corrections[suspect] -= weight * share
+    mean = pd.Series(corrections, dtype=float).reindex(nodes.index, fill_value=0) / total
+    moved = (nodes + nearest * nodes.max() * mean).rename(nodes.name)
+    return moved.sort_values(ascending=False, kind="stable").clip(0)
 
 
 def _excuse(signature: Signature, matches: Matches) -> tuple[Verdict, float] | None:

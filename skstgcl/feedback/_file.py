@@ -64,7 +64,7 @@ def from_plain(plain: dict[str, Any]) -> Verdict:
 
 def signature_as_plain(signature: Signature) -> dict[str, Any]:
     return {
-        "service": signature.service,
+        "suspects": [list(suspect) for suspect in signature.suspects],
         "start": signature.start and signature.start.isoformat(),
         "end": signature.end and signature.end.isoformat(),
         "minutes": signature.minutes,
@@ -74,8 +74,10 @@ def signature_as_plain(signature: Signature) -> dict[str, Any]:
 
 
 def signature_from_plain(plain: dict[str, Any]) -> Signature:
+    if not (suspects := _typed(plain["suspects"], list)):
+        raise ValueError("an incident has no suspects")
     return Signature(
-        _typed(plain["service"], str, int),
+        tuple((_typed(name, str, int), _size(share)) for name, share in suspects),
         _time(plain["start"]),
         _time(plain["end"]),
         _size(plain["minutes"]),

@@ -11,7 +11,7 @@ import pandas as pd
 from skstgcl._incidents.explanation import Explanation
 from skstgcl._validation.names import Name
 
-_MOST_SERIES = 16  # beside the harmful ones; in a large system the rest is noise
+_MOST_KEPT = 16  # of the series and of the suspects; in a large system the rest is noise
 
 Key = tuple[Name, Name, str]
 
@@ -27,7 +27,7 @@ class Symptom(NamedTuple):
 
 @dataclass(frozen=True)
 class Signature:
-    service: Name  # that its own metrics blame, whatever any verdict says
+    suspects: tuple[tuple[Name, float], ...]  # by the metrics alone, in shares of the most blame
     start: pd.Timestamp | None
     end: pd.Timestamp | None
     minutes: float
@@ -36,18 +36,20 @@ class Signature:
 
     @classmethod
     def of(cls, explanation: Explanation) -> Self:
-        details, blame = explanation.details, explanation.metrics
+        details = explanation.details
+        blame = explanation.nodes if explanation.unaided is None else explanation.unaided
+        shares = blame.iloc[:_MOST_KEPT].clip(0) / (blame.iloc[0] or 1)
         is_decisive, surprise = details.harmful.to_numpy(copy=True), details.surprise.to_numpy()
         is_decisive[0] |= not is_decisive.any()
         rows = np.union1d(
-            np.argsort(-surprise, kind="stable")[:_MOST_SERIES], np.flatnonzero(is_decisive)
+            np.argsort(-surprise, kind="stable")[:_MOST_KEPT], np.flatnonzero(is_decisive)
         )
         kept = details.iloc[rows]
         change = np.nan_to_num((kept.observed - kept.expected).abs().to_numpy(float))
         numbers = (map(_rounded, column) for column in (surprise[rows], change))
         columns = kept.index, kept.direction, *numbers, is_decisive[rows].tolist()
         return cls(
-            as_name(blame.groupby(level=0, sort=False).sum().idxmax()),
+            tuple((as_name(name), _rounded(share)) for name, share in shares.items()),
             _time(explanation.start),
             _time(explanation.end),
             explanation.duration / pd.Timedelta(minutes=1),
@@ -57,6 +59,10 @@ class Signature:
                 for (service, metric), *rest in zip(*columns, strict=True)
             ),
         )
+
+    @property
+    def service(self) -> Name:
+        return self.suspects[0][0]
 
     @property
     def unit_vector(self) -> dict[Key, float]:
