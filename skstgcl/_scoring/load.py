@@ -19,13 +19,15 @@ class OwnLoad:
         counts = is_traffic.sum(axis=0)
         metrics = np.argsort(~is_traffic, axis=0, kind="stable")[: max(counts.max(), 1)]
         self.cells = (metrics * kinds.shape[1] + np.arange(kinds.shape[1])).ravel()
-        self.share = np.float32(np.take_along_axis(is_traffic, metrics, 0) / counts.clip(1))
+        self.share = (np.take_along_axis(is_traffic, metrics, 0) / counts.clip(1)).astype(
+            np.float32
+        )
 
     def __call__(self, logs: Array) -> Array:
         """(time, metric, node) -> (time, node)."""
         traffic = namespace(logs).take(logs.reshape(len(logs), -1), self.cells, axis=1)
         traffic = statistics.zero_if_missing(traffic).reshape(-1, *self.share.shape)
-        return (traffic * self.share).sum(axis=1)
+        return namespace(logs).einsum("tmn,mn->tn", traffic, self.share)
 
 
 class Load:
@@ -35,16 +37,18 @@ class Load:
         is_traffic = kinds == TRAFFIC
         is_shared = is_traffic | ~is_traffic.any(axis=0)
         self.own, self.has_traffic = OwnLoad(kinds), bool(is_traffic.any())
-        self.by_own, self.by_shared = elasticity * ~is_shared, elasticity * is_shared
+        self.source = (np.arange(kinds.shape[1]) + kinds.shape[1] * is_shared).ravel()
+        self.elasticity = elasticity.ravel()
         self.mean_of_neighbours = _mean_of_neighbours(neighbours, is_traffic)
 
     def shift(self, deviation: Array) -> Array:
         """How far the load's deviation moves each series."""
         own = self.own(deviation)
         shared = contiguous((self.mean_of_neighbours @ own.T).T)
-        shift = own[:, None] * self.by_own
-        shift += shared[:, None] * self.by_shared
-        return shift
+        xp = namespace(own)
+        shift = xp.take(xp.concat([own, shared], axis=1), self.source, axis=1)
+        shift *= self.elasticity
+        return shift.reshape(deviation.shape)
 
 
 def usual_elasticity(kinds: np.ndarray) -> np.ndarray:
@@ -62,7 +66,9 @@ def learn_elasticity(logs: Array, kinds: np.ndarray) -> np.ndarray:
     prior = usual_elasticity(kinds)
     slope = (products[0] + _PRIOR_VARIANCE * prior) / (products[1] + _PRIOR_VARIANCE)
     is_learned = column("follows_load", kinds) & ~np.isin(kinds, [TRAFFIC, ERRORS])
-    return np.float32(np.where(is_learned, slope.clip(-_MOST_ELASTICITY, _MOST_ELASTICITY), prior))
+    return (np.where(is_learned, slope.clip(-_MOST_ELASTICITY, _MOST_ELASTICITY), prior)).astype(
+        np.float32
+    )
 
 
 def _mean_of_neighbours(neighbours: np.ndarray, is_traffic: np.ndarray) -> SparseMap:

@@ -10,6 +10,7 @@ import pandas as pd
 from skstgcl._validation.calls import CallGraph, numbered_calls
 from skstgcl._validation.clock import Clock
 from skstgcl._validation.kinds import (
+    BACKLOG,
     ERRORS,
     LATENCY,
     SUCCESS,
@@ -18,6 +19,7 @@ from skstgcl._validation.kinds import (
     kind_of,
     kinds_by_metric,
     kinds_in_grid,
+    may_be_fullness,
     metric_of,
 )
 from skstgcl._validation.names import Name, parse_label
@@ -42,7 +44,10 @@ class System:
     def unit_grid(self) -> np.ndarray:
         grid = np.full(self.schema.shape, "", object)
         if self.reads_names:
-            grid.flat[self.schema.cells] = [unit_of(metric_of(s)) for s in self.schema.series]
+            units = {m: unit_of(m) or "ratio" * may_be_fullness(m) for m in self.kinds}
+            grid.flat[self.schema.cells] = [
+                units[metric_of(series)] for series in self.schema.series
+            ]
         return grid
 
     @cached_property
@@ -56,9 +61,14 @@ class System:
 
     @cached_property
     def is_inner_traffic(self) -> np.ndarray:
-        """Traffic that users do not send themselves: bytes, and the calls of other services."""
+        """Traffic that users do not send themselves: bytes, the calls of other services, and work
+        taken from a queue, where a stall shows in the backlog.
+        """
         is_called = np.isin(np.arange(len(self.schema.nodes)), self.numbered_calls[:, 1])
-        return (self.kind_grid == TRAFFIC) & (is_called | ~self.is_requests)
+        has_queue = (self.kind_grid == BACKLOG).any(axis=0) & ~(self.kind_grid == LATENCY).any(
+            axis=0
+        )
+        return (self.kind_grid == TRAFFIC) & (is_called | has_queue | ~self.is_requests)
 
     @cached_property
     def errors_and_requests(self) -> tuple[tuple[np.ndarray, ...], tuple[np.ndarray, ...]]:

@@ -81,7 +81,7 @@ _NAMES = [  # the first that matches whole words decides
     (HEADROOM, f"({_LEFT}) (\\w+ )?({_STORE})|({_STORE}|budget)( \\w+)? ({_LEFT})|headroom"),
     (HEADROOM, "idle (connections?|conns?|workers)|(connections?|conns?|pool|workers) idle"),
     (UNKNOWN, f"{_LEFT}|idle|budget|un|credits?|hits"),
-    (TRAFFIC, f"({_TIME})( (milli)?seconds| ms)? count"),
+    (TRAFFIC, f"({_TIME})( (milli)?seconds| ms| sample)? count"),
     (UNKNOWN, f"({_TIME})( (milli)?seconds| ms) (sum|total)"),
     (RESOURCE, "(gc|garbage collection)( \\w+)? (time|duration|pauses?|seconds)|disk queue"),
     (LATENCY, _TIME),
@@ -94,7 +94,8 @@ _NAMES = [  # the first that matches whole words decides
     ),
     (
         RESOURCE,
-        "cpu|cpuutilization|iops|io|iowait|throttled|load ?(1|5|15|average|avg)|pressure|busy"
+        "cpu|cpuutilization|iops|io|iowait|throttled"
+        "|load ?(1|5|15|average|avg)|(?<!memory )pressure|busy"
         "|(disk|volume) (reads?|writes?|written|utili[sz]ation|ops|operations)|swap (in|out)"
         "|(allocs?|allocated|mallocs|frees) (bytes )?total",
     ),
@@ -122,6 +123,11 @@ def infer_kind(name: Name) -> str:
     """From the words of a Prometheus, OpenTelemetry or cloud name. A doubtful one is unknown."""
     words = words_of(name).replace("network io", "network in")
     return KINDS[next((kind for kind, pattern in _PATTERNS if pattern.search(words)), UNKNOWN)]
+
+
+def may_be_fullness(name: Name) -> bool:
+    """Names that give no unit, and that usually stand for a share if their values stay under 1."""
+    return bool(re.search(r"\b(disk|filesystem|fs|volume|pool)\b|^node memory$", words_of(name)))
 
 
 def metric_of(series: SeriesName) -> Name:
