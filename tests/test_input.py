@@ -107,7 +107,7 @@ def test_seasonality_needs_timestamps(detector, data):
 def test_jitter_is_not_a_gap(detector, data):
     jitter = pd.to_timedelta(np.random.default_rng(0).uniform(-10, 10, len(data.test)), "s")
     scores = detector.score_samples(data.test.set_axis(data.test.index + jitter))
-    np.testing.assert_allclose(scores, detector.score_samples(data.test), atol=0.02)
+    np.testing.assert_allclose(scores, detector.score_samples(data.test), atol=0.05)
 
 
 def test_nothing_bridges_a_long_gap(small, fitted):

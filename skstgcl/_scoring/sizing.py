@@ -31,16 +31,12 @@ class Sizing:
         unexplained: np.ndarray,
         least_harm: np.ndarray,
         kinds: np.ndarray,
-        least_change: np.ndarray,
     ) -> None:
         self.per_own, self.per_unexplained, self.least_harm = 1 / own, 1 / unexplained, least_harm
         self.can_page = np.isfinite(least_harm).any(axis=(1, 2)).tolist()
         self.runs_out = column("runs_out", kinds).nonzero()
         # Where the kind is known, the series' own bars have their full say through its harm.
         self.own_weight = np.where(kinds == UNKNOWN, 1, constants.OWN_WEIGHT).astype(np.float32)
-        # An unknown metric that comes near zero has no size to compare a change with.
-        is_doubtful = (kinds == UNKNOWN) & (least_change < column("least_change", kinds) / 2)
-        self.largest = np.where(is_doubtful, constants.BAR_MARGIN, np.inf).astype(np.float32)
 
     def apply(self, residuals: Residuals, calm: Array, state: State) -> tuple[Sizes, State]:
         """Neighbours show what a series' own noise hides, and excuse only a part."""
@@ -59,7 +55,6 @@ class Sizing:
         for size, per_bar in zip(durations.held(rest, brief), self.per_unexplained, strict=True):
             xp.maximum(unusual, size * per_bar, out=unusual)
         by_block(unusual)[:] *= calm
-        xp.minimum(unusual, self.largest, out=unusual)
         climb = durations.climb(excess[:, *self.runs_out], longest)
         after = {"excess": excess[1 - longest :], "unexplained": rest[1 - brief :]}
         return Sizes(own, unusual, large, climb), after

@@ -50,7 +50,6 @@ class Judging:
             ),
             least_harm(system, baseline),
             kinds,
-            baseline.transform.least_change,
         )
         self.harm, self.first_errors = Harm(system, baseline), FirstErrors(system, baseline)
         # A sudden change is no noise, unless we do not know it to be harmful.
