@@ -64,6 +64,9 @@ def system():
 CHANGES = {  # series, minutes, factor, addition, and the urgency
     "slow": (("stock", LATENCY), 30, 3, 0, "page"),
     "slow for a moment": (("stock", LATENCY), 3, 3, 0, "notice"),
+    "a few slow requests": (("mailer", LATENCY), 5, 30, 0, "notice"),
+    "a quiet service stays slow": (("mailer", LATENCY), 20, 30, 0, "page"),
+    "as briefly slow for many": (("stock", LATENCY), 5, 30, 0, "page"),
     "busy": (("stock", "cpu"), 120, 4, 0, "notice"),
     "1% fail for an hour": (("orders", ERRORS), 60, 1, 0.6, "page"),
     "0.2% fail for an hour": (("orders", ERRORS), 60, 1, 0.1, "notice"),

@@ -5,12 +5,12 @@ import numpy as np
 from skstgcl import _constants as constants
 from skstgcl._arrays import Array, namespace
 from skstgcl._baseline.baseline import Baseline, Deviations
-from skstgcl._baseline.statistics import moving_mean, zero_if_missing
+from skstgcl._baseline.statistics import moving_mean, run_lengths, zero_if_missing
 from skstgcl._baseline.transform import State
 from skstgcl._blocks import for_each_row
 from skstgcl._scoring.sizing import Sizes
 from skstgcl._scoring.system import System
-from skstgcl._validation.kinds import BACKLOG, TRAFFIC, UNKNOWN, column
+from skstgcl._validation.kinds import BACKLOG, LATENCY, TRAFFIC, UNKNOWN, column
 
 
 class Harm:
@@ -25,6 +25,12 @@ class Harm:
             column("runs_out", kinds).nonzero(),
         )
         self.errors, self.requests = system.errors_and_requests
+        self.latency = ((kinds == LATENCY) & (system.is_requests.sum(axis=0) == 1)).nonzero()
+        self.timed_requests = system.is_requests.argmax(axis=0)[self.latency[1]], self.latency[1]
+        # The smallest knee of errors is a few lone ones, which shows what one request counts for.
+        knees = baseline.transform.knee[self.errors]
+        few = float(min(knees[knees > 0], default=0))
+        self.enough_requests, self.window = constants.KNEE_RATIO * few, clock.window_rows
         self.least_fall, self.least_use = (
             least_change[self.traffic],
             2 * least_change[self.runs_out],
@@ -67,10 +73,10 @@ class Harm:
         return harm, after
 
     def spare(self, harm: Array, values: Array, state: State) -> tuple[Array, State]:
-        """``harm``, without errors that are too small a share of the requests to wake anyone.
+        """``harm``, without what too few requests, or too small a share of them, have suffered.
 
-        The share must be high now and over the last hour, as with burn rates. It alone depends on
-        the units, so it decides the urgency and not the score.
+        The share that fails must be high now and over the last hour, as with burn rates. This alone
+        depends on the units, so it decides the urgency and not the score.
         """
         if not len(self.errors[0]):
             return harm, state
@@ -79,4 +85,8 @@ class Harm:
         left = zero_if_missing(allowed - errors)
         budget = moving_mean(left, state.get("budget", zero_if_missing(allowed[0])), self.span)
         harm[:, *self.errors] *= ((left <= 0) & (budget <= 0)) | (requests != requests)
-        return harm, {"budget": budget[-1]}
+        # Among few requests, one or two slow ones hold a percentile up for a rate() window.
+        slow_for = run_lengths(harm[:, *self.latency] > 0, state.get("slow_for", 0))
+        is_few = values[:, *self.timed_requests] < self.enough_requests
+        harm[:, *self.latency] *= ~is_few | (slow_for > self.window)
+        return harm, {"budget": budget[-1], "slow_for": slow_for[-1]}
