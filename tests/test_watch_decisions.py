@@ -37,14 +37,14 @@ def of_db(site):
 
 def test_a_fault_that_outlasts_a_window_pages_after_a_restart_and_a_refit(site, run):
     postponed(site).go(595)
-    run("maintenance", "--services", "db", "--start", at(598), "--end", "172min")
+    run("maintenance", "--services", "db", "--start", at(598), "--end", "153min")
     old = site.go(640).watcher.state.detector
     assert site.start(changes={"refit = false": 'refit = "30D"'}).go(750).refit().open() == []
     assert site.watcher.state.detector is not old
     assert "In maintenance" in run("why", "state/model.joblib", "watch.toml", "db", at(745))
-    assert {s.labels["urgency"] for s in site.go(779).samples("incident")} == {"page"}
+    assert {s.labels["urgency"] for s in site.go(759).samples("incident")} == {"page"}
     (line,) = of_db(site)
-    assert pd.Timestamp(line["start"]) == at(771)
+    assert pd.Timestamp(line["start"]) == at(752)
     assert line["changes"][0]["expected"] == pytest.approx(0.1, rel=0.1)
     assert ("opened", "web") in site.story(since=590)
 
